@@ -26,8 +26,8 @@ import ebm_notes as ebm
 from .data.atomic import check_writable
 from .data.cells import is_number
 from .data.files import format_of, read_table, write_table
+from .data.frames import as_frame, is_named
 from .data.rows import as_matrix, as_rows, is_frame, is_sparse
-from .data.tables import as_frame, is_named
 from .kernels.ranks import rank
 
 # %% ../nbs/commands.ipynb #c6059e74
@@ -121,7 +121,7 @@ def _count(table: Any) -> int:
 def _write(arguments: Namespace, table: Any) -> Result:
     "Send a table to the output file, or else to standard output."
     if arguments.output is None:
-        from ebm_notes.data.text import write_delimited
+        from ebm_notes.data.writing import write_delimited
 
         frame = as_frame(as_matrix(table).toarray() if is_sparse(table) else table)
         write_delimited(frame, sys.stdout, ",")

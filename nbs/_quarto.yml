@@ -146,10 +146,17 @@ website:
           - data/rows.ipynb
           - data/limits.ipynb
           - data/cells.ipynb
+          - data/frames.ipynb
           - data/columns.ipynb
+          - data/kinds.ipynb
+          - data/doubts.ipynb
+          - data/filling.ipynb
           - data/tables.ipynb
           - data/layout.ipynb
+          - data/totals.ipynb
           - data/text.ipynb
+          - data/writing.ipynb
+          - data/formats.ipynb
           - data/files.ipynb
           - data/atomic.ipynb
           - data/archive.ipynb

@@ -1,6 +1,7 @@
 """One table saved in many ways reads the same, or fails with the cause."""
 
 import os
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from scipy import sparse
 
 from ebm_notes import read_table, write_table
 from ebm_notes.data.tables import Schema
+from ebm_notes.data.writing import LONG
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 LINES = ["agent,smoker,town,height,stars"] + [
     "007,t,Zürich,1.75,1",
@@ -34,6 +38,10 @@ VARIANTS = {
     "NA": TEXT.replace(",,", ",NA,").replace(",\n", ",NA\n"),
     "question marks": TEXT.replace(",,", ",?,").replace(",\n", ",?\n"),
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
+    "separate accents": TEXT.replace("ü", unicodedata.normalize("NFD", "ü"), 2),
+    "totals": TEXT + ",,,16.5,27\n",
+    "labelled totals": TEXT + ",,,,\nTotal,,,16.5,27\n",
+    "totals with decimal commas": (SEMICOLONS + "Summe;;;16.5;27\n").replace(".", ","),
     "padded": TEXT.replace(",", ", "),
     "trailing separator": TEXT.replace("\n", ",\n"),
     "trailing separator below the header": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",\n",
@@ -85,6 +93,8 @@ def test_a_broken_file_names_its_cause(read, content, message):
 
 def test_options_settle_what_cannot_be_detected(read):
     assert read(TEXT.encode("utf-16"), encoding="utf-16").equals(read(TEXT))
+    with pytest.raises(ValueError, match="Unknown encoding"):
+        read(TEXT, encoding="excel")
     assert read(TEXT, header=False).shape == (13, 5)
     assert read("a;b\n1,234;x\n9.5;y\n", decimal=".")["a"].tolist() == [1234, 9.5]
     assert read("a;b\n1,234;0,5\n1.950;2\n")["a"].tolist() == [1.234, 1950]
@@ -101,8 +111,6 @@ def test_options_settle_what_cannot_be_detected(read):
         ("0,1,1\n", (1, 3), False),
         ("0,1,2\n" + "0,1,1\n1,0,0\n" * 3, (6, 3), True),
         (",0,1\n" + "".join(f"{i},0,1\n" for i in range(6)), (6, 3), True),
-        ("0,1,2\n" + "2,1,2\n0,0,1\n" * 3, (6, 3), True),
-        ("0,1,2\n2,0,2\n" * 4, (8, 3), False),
         (",x\n0,a\n1,b\n", (2, 2), True),
         ("region,2019,2020\nnorth,5,7\nsouth,12,3\n", (2, 3), True),
         ("1,5;2,5\n3,5;4,5\n", (2, 2), False),
@@ -114,6 +122,67 @@ def test_options_settle_what_cannot_be_detected(read):
 def test_no_row_is_lost_to_the_header(read, content, shape, named):
     table = read(content, "table.data")
     assert (table.shape, isinstance(table.columns[0], str)) == (shape, named)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, 0], [0, 1], [1, 1]] * 3,
+        [[0], [1]] * 3,
+        [[2, 1, 2], [0, 0, 1]] * 3,
+        [[2, 0, 2], *[[0, 1, 2], [2, 0, 2]] * 3],
+    ],
+)
+def test_column_numbers_that_could_be_data_are_kept_with_a_warning(read, rows):
+    content, numbers = pd.DataFrame(rows).to_csv(index=False), list(range(len(rows[0])))
+    with pytest.warns(UserWarning, match=r"table.csv, line 1 \(0.* read as data.*--header"):
+        assert read(content).to_numpy().tolist() == [numbers, *rows]
+    assert read(content, header=False).to_numpy().tolist() == [numbers, *rows]
+    named = read(content, header=True)
+    assert named.to_numpy().tolist() == rows
+    assert read(content, schema=Schema.infer(named)).to_numpy().tolist() == rows
+
+
+def test_column_numbers_that_the_rows_rule_out_are_a_header(read):
+    for rows in ([[1.0, 0.0], [0.0, 1.0]] * 3, [["a", "b"]] * 6, [list(range(9, 0, -1))] * 2):
+        assert read(pd.DataFrame(rows).to_csv(index=False)).to_numpy().tolist() == rows
+    counts = pd.DataFrame(np.random.default_rng(0).integers(100, size=(50, 3)))
+    with pytest.warns(UserWarning, match="read as a header"):
+        assert read(counts.to_csv(index=False)).shape == (50, 3)
+
+
+def test_a_model_of_floats_does_not_make_a_header_of_whole_numbers(read):
+    schema = Schema.infer(read("1.0,0.0\n0.0,1.0\n"))
+    with pytest.warns(UserWarning, match="read as data"):
+        assert len(read("0,1\n" + "1,0\n" * 6, schema=schema)) == 7
+
+
+@pytest.mark.parametrize("n, width", [(30, 1), (30, 6), (1024, 256), (3000, 2)])
+def test_a_row_of_totals_is_skipped_and_reported(read, n, width):
+    bits = np.random.default_rng(0).integers(2, size=(n, width))
+    bits[0] = 1
+    table = read(pd.DataFrame([*bits, bits.sum(0)]).to_csv(index=False, header=False))
+    np.testing.assert_array_equal(table, bits)
+    assert "totals" in table.attrs["notes"][0]
+
+
+def test_a_sum_that_may_be_chance_is_kept_with_a_warning(read):
+    with pytest.warns(UserWarning, match=r"last row \(4,6\) may sum up"):
+        assert len(read("a,b\n1,2\n3,4\n4,6\n")) == 3
+    with pytest.warns(UserWarning, match="may sum up"):
+        assert len(read("n\n1\n" + "".join(f"{2**i}\n" for i in range(12)))) == 13
+    assert len(read("shop,n\nnorth,1\nsouth,2\nTotal,3\n")) == 2
+    with pytest.warns(UserWarning, match="may sum up"):
+        assert len(read("shop,n\nShell,1\nEsso,2\nTotal,4\n")) == 3
+    assert len(read("shop,n\nTotal,1\nEsso,2\nTotal,3\n")) == 3
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_other_separators_inside_the_cells_of_a_wide_table(read, separator):
+    cells = np.random.default_rng(0).choice(["a", "b;c;d", "e|f", "g, h"], size=(20, 60))
+    table = pd.DataFrame(cells).add_prefix("q")
+    found = read("Survey, spring\n" + table.to_csv(sep=separator, index=False))
+    assert found.to_dict("list") == table.to_dict("list")
 
 
 def test_a_model_tells_a_lone_row_from_a_header(read):
@@ -155,6 +224,30 @@ def test_any_text_survives_a_csv_file(tmp_path_factory, cells):
     assert read_table(path, text=True, header=True, separator=",")["text"].tolist() == cells
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+@pytest.mark.parametrize("last", [7, None])
+def test_a_long_table_is_written_as_a_short_one_is(tmp_path, suffix, last):
+    table = pd.DataFrame(
+        {
+            "text": ["=1+1", 'a "b",\tc\nd', "é", None],
+            "TEXT": pd.Categorical(["007", None, "-x", None]),
+            "mixed": [1, "a", 2.5, None],
+            "flag": pd.array([True, False, None, None]),
+            "day": pd.to_datetime(["2024-01-31", None, "2024-02-01", None]),
+            "single": np.float32([0.1, 1, 1e-7, np.nan]),
+            "double": [0.1 + 0.2, -np.inf, 1e-300, np.nan],
+            "half": np.float16([1.5, 2, 3, np.nan]),
+            "count": pd.array([2**60, None, -1, last], "Int64"),
+        }
+    )
+    write_table(table, tmp_path / f"short{suffix}")
+    write_table(table.iloc[[0, 1, 2, 3] * (LONG // 4)], tmp_path / f"long{suffix}")
+    names, rows = (tmp_path / f"short{suffix}").read_bytes().split(b"\n", 1)
+    head, *copies = (tmp_path / f"long{suffix}").read_bytes().split(rows)
+    assert head[:300] == names + b"\n" and copies == [b""] * (LONG // 4)
+    assert len(os.listdir(tmp_path)) == 2
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".npy", ".npz"])
 def test_numbers_survive_each_format(tmp_path, suffix):
     numbers = np.array([[0, 0.1 + 0.2, 1e-300], [np.nan] * 3, [1, np.nan, -2.5e17]])
@@ -175,7 +268,7 @@ def test_a_name_is_not_a_pattern(tmp_path, suffix):
 
 
 def test_fasta(read):
-    table = read(">one\nAC\n-\n\n>two words\r\nA?D\r\n", "family.fa")
+    table = read("\ufeff>one\nAC\n-\n\n>two words\r\nA?D\r\n", "family.fa")
     schema = Schema.infer(table)
     assert table["name"].tolist() == ["one", "two words"]
     assert schema.variables.sizes == (4, 4, 4) and np.isnan(schema.encode(table)).sum() == 1

@@ -77,6 +77,32 @@ def test_a_doubtful_column_is_refused(values, message):
         kind_of(values)
 
 
+@pytest.mark.parametrize("first", [12_000, 45_300.5, 20_240_101, 1.7e9, 1.7e12])
+@pytest.mark.filterwarnings("ignore:.*spreadsheet")
+def test_a_name_marks_numbers_as_dates(first):
+    names = ("date", "Visit date", "orderDate", "created_at", "sales_to_date", "update")
+    assert [kind_of(first + ORDER * 3, name) for name in names] == ["ignore"] * 4 + ["real"] * 2
+    assert kind_of(ORDER * 3, "date") == "real"
+
+
+@pytest.mark.parametrize(
+    "values, kind, message",
+    [
+        (45_300 + ORDER * 3, "real", "holds 45.* the date 2024-0"),
+        ([*cycle("0", "1")[:20], "-"], "categorical", "Row 20 .* '-', which is the only text"),
+        (["CAT", *cycle("cat", "dog")], "categorical", "'CAT', .* apart from 'cat'"),
+        (["ｃａｔ", *cycle("cat", "dog")], "categorical", "apart from 'cat'"),
+        (["cat.", *cycle("cat", "dog")], "categorical", "apart from 'cat'"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_may_mean_something_else_is_kept_with_a_warning(values, kind, message):
+    table = pd.DataFrame({"visit": values})
+    with pytest.warns(UserWarning, match=message):
+        schema = Schema.infer(table)
+    assert schema.columns[0].kind == kind and schema == Schema.infer(table, {"visit": kind})
+
+
 def test_columns_left_out_are_reported_and_can_be_overridden():
     table = pd.DataFrame({"id": range(N), "stars": cycle(1, 2, 3)})
     with pytest.warns(UserWarning, match="'id' .identifiers"):

@@ -5,28 +5,23 @@
 # %% auto #0
 __all__ = ['format_of', 'read_table', 'write_table']
 
-# %% ../../nbs/data/files.ipynb #79fb8ce0
-import codecs
-import glob
-import io
-import zipfile
-import zlib
+# %% ../../nbs/data/files.ipynb #55de0940
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from .atomic import write_atomically
-from .cells import are_codes, read_with
-from .layout import connect
-from .limits import check_columns
-from .rows import as_array, as_matrix, is_frame, is_sparse, place
-from .tables import as_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ebm_notes.data.formats import (
+    array_bytes,
+    fasta_text,
+    read_arrays,
+    read_fasta,
+    read_parquet,
+    write_parquet,
+)
+from .frames import as_frame
+from .rows import as_matrix, is_sparse
 
 # %% ../../nbs/data/files.ipynb #16d94609
 _FORMATS = {".npy": "npy", ".npz": "npz", ".parquet": "parquet", ".pq": "parquet"}
@@ -45,99 +40,6 @@ def format_of(path: str | PathLike) -> str:
             "Parquet, .npy, .npz or FASTA, uncompressed."
         )
     return _FORMATS.get(suffix, "text")
-
-# %% ../../nbs/data/files.ipynb #5d7faca9
-def _read_arrays(path: Path) -> Any:
-    from scipy import sparse
-
-    try:
-        with path.open("rb") as file:
-            stored = np.load(file, allow_pickle=False)
-            if isinstance(stored, np.ndarray):
-                return stored
-            if len(names := stored.files) == 1:
-                return stored[names[0]]
-        if "format" in names:
-            matrix = sparse.load_npz(path)
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
-            return matrix.tocsr()
-    except (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-        why = "it is not an array of numbers or text" if "pickle" in str(error) else error
-        raise ValueError(f"the file is damaged, or numpy did not write it: {why}.") from None
-    raise ValueError(f"it holds the arrays {names}. Save the one you want with numpy.save.")
-
-# %% ../../nbs/data/files.ipynb #6d4ce70f
-def _read_parquet(path: Path) -> "pd.DataFrame":
-    import duckdb
-
-    try:
-        with connect() as connection:
-            table = connection.read_parquet(
-                glob.escape(str(path.resolve())), hive_partitioning=False
-            )
-            check_columns(len(table.columns))
-            frame = table.df()
-    except duckdb.Error as error:
-        raise ValueError(
-            f"it cannot be read as Parquet: {str(error).splitlines()[0]}"
-        ) from None
-    if list(frame.columns) == [str(j) for j in range(frame.shape[1])]:
-        frame.columns = range(frame.shape[1])  # Parquet insists on names
-    return frame
-
-
-def _write_parquet(frame: "pd.DataFrame", path: Path) -> None:
-    import duckdb
-
-    try:
-        with connect() as connection:
-            connection.from_df(frame.rename(columns=str)).write_parquet(str(path))
-    except duckdb.Error as error:
-        raise ValueError(f"The table cannot be written as Parquet: {error}") from None
-
-# %% ../../nbs/data/files.ipynb #39645216
-def _read_fasta(text: str) -> "pd.DataFrame":
-    import pandas as pd
-
-    before, *entries = ("\n" + text).split("\n>")
-    if before.strip() or not entries:
-        raise ValueError("a FASTA file starts with a line such as '>name', and this does not.")
-    names = [entry.partition("\n")[0].strip() for entry in entries]
-    sequences = ["".join(entry.partition("\n")[2].split()) for entry in entries]
-    for name, sequence in zip(names, sequences):
-        if not sequence or len(sequence) != len(sequences[0]):
-            raise ValueError(
-                f"sequence {name!r} has {len(sequence)} letters, and the first has "
-                f"{len(sequences[0])}. Align the sequences first."
-            )
-    check_columns(len(sequences[0]))
-    letters = np.array(sequences).view(np.uint32).reshape(len(names), -1)
-    alphabet = sorted(set(pd.unique(letters.ravel()).tolist()) - {ord("?")})
-    codes = np.full(letters.max() + 1, -1, dtype=np.int32)
-    codes[alphabet] = range(len(alphabet))
-    dtype = pd.CategoricalDtype(list(map(chr, alphabet)))
-    sites = (pd.Categorical.from_codes(codes[site], dtype=dtype) for site in letters.T)
-    frame = pd.DataFrame({"name": names} | {f"site{j}": x for j, x in enumerate(sites, 1)})
-    frame.attrs["alignment"] = True
-    return frame
-
-
-def _fasta(frame: "pd.DataFrame") -> str:
-    names = (
-        frame["name"] if "name" in frame else [f"sequence{i + 1}" for i in range(len(frame))]
-    )
-    sites = frame.drop(columns="name", errors="ignore")
-    letters = np.array(sites.astype(object).where(sites.notna(), "?"), dtype=str)
-    for i, j in np.argwhere((np.strings.str_len(letters) != 1) | (letters == ">"))[:1]:
-        raise ValueError(
-            f"{place(i, sites.columns[j])} holds {str(letters[i, j])!r}, but FASTA has one "
-            "letter to a cell. Write this table as CSV or Parquet."
-        )
-    titles = (" ".join(str(name).splitlines()) for name in names)
-    return "".join(
-        f">{title}\n{''.join(row)}\n" for title, row in zip(titles, letters.tolist())
-    )
 
 # %% ../../nbs/data/files.ipynb #3839ceed
 def read_table(
@@ -160,8 +62,9 @@ def read_table(
     model's `schema` helps to tell a header from data. Without a header the columns are numbered
     from 0. Empty cells, `?`, `NA` and the like are gaps: `missing` adds spellings, and `keep`
     names those that are labels. With `text=True` every cell stays as it is spelled. A line
-    of separators alone is skipped, unless `blank_rows=True` makes it a row of gaps. Skipped
-    lines are listed in the result's `attrs["notes"]`. A file that cannot be read is an OSError,
+    of separators alone is skipped, unless `blank_rows=True` makes it a row of gaps. Titles and
+    a last row of totals are skipped too, and all are listed in the result's `attrs["notes"]`.
+    A line that may or may not be data gets a warning. A file that cannot be read is an OSError,
     or a ValueError that names the line.
 
     >>> import pathlib, tempfile
@@ -181,13 +84,13 @@ def read_table(
     keep += [str(x) for column in getattr(schema, "columns", ()) for x in column.labels]
     source, kind = Path(path).expanduser(), format_of(path)
     try:
-        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        file = source.open(encoding=encoding, newline="" if kind == "text" else None)
     except LookupError:
         raise ValueError(
             f"Unknown encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
         ) from None
     try:
-        with source.open(encoding=encoding, newline="" if kind == "text" else None) as file:
+        with file:
             if kind == "text":
                 from ebm_notes.data.text import read_delimited
 
@@ -203,18 +106,17 @@ def read_table(
                     schema=schema,
                 )
             if kind in ("npy", "npz"):
-                table = _read_arrays(source)
+                table = read_arrays(source)
                 if missing and not is_sparse(table):
                     raise ValueError("in an array, mark the gaps with NaN.")
                 return table
-            frame = _read_fasta(file.read()) if kind == "fasta" else _read_parquet(source)
+            frame = read_fasta(file.read()) if kind == "fasta" else read_parquet(source)
             frame.attrs["missing"] = tuple(missing)
             return frame
     except UnicodeError as error:
-        why = getattr(error, "reason", error)
         raise ValueError(
-            f"{path} is not {encoding.removesuffix('-sig')} text ({why}). Save it as UTF-8, "
-            "or give its encoding (--encoding): spreadsheets often use cp1252 or utf-16."
+            f"{path} is not {encoding} text ({getattr(error, 'reason', error)}). Save it as "
+            "UTF-8, or give its encoding (--encoding): spreadsheets often use cp1252 or utf-16."
         ) from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
@@ -236,33 +138,19 @@ def write_table(table: Any, path: str | PathLike) -> None:
     """
     kind = format_of(path)
     if kind in ("npy", "npz"):
-        return write_atomically(path, _array_bytes(table, kind))
+        return write_atomically(path, array_bytes(table, kind))
     frame = as_frame(as_matrix(table).toarray() if is_sparse(table) else table)
     if kind == "fasta":
-        return write_atomically(path, _fasta(frame))
+        return write_atomically(path, fasta_text(frame))
     if kind == "parquet":
-        return write_atomically(path, lambda draft: _write_parquet(frame, draft))
-    from ebm_notes.data.text import write_delimited
+        return write_atomically(path, lambda draft: write_parquet(frame, draft))
+    from ebm_notes.data.writing import write_delimited
 
     separator = frame.attrs.get("separator", ",").replace("\t", ",").replace(" ", ",")
     separator = "\t" if Path(path).suffix.lower() in (".tsv", ".tab") else separator
-    write_atomically(path, lambda draft: write_delimited(frame, draft, separator))
 
+    def write(draft: Path) -> None:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            write_delimited(frame, file, separator, scratch=draft.parent)
 
-def _array_bytes(table: Any, kind: str) -> bytes:
-    from scipy import sparse
-
-    for name, column in table.items() if is_frame(table) else ():
-        texts = [] if column.dtype.kind in "biuf" else list(map(str, column.dropna().unique()))
-        if texts and (read_with(texts, ".") is None or are_codes(texts)):
-            raise ValueError(
-                f"Column {name!r} holds labels, which .{kind} cannot. Use CSV or Parquet."
-            )
-    file = io.BytesIO()
-    if kind == "npz":
-        sparse.save_npz(file, sparse.csr_array(as_matrix(table)))
-    else:
-        array = as_matrix(table).toarray() if is_sparse(table) else as_array(table)
-        array = array[0] if np.ndim(table) == 1 else array
-        np.save(file, as_matrix(array) if array.dtype == object else array, allow_pickle=False)
-    return file.getvalue()
+    write_atomically(path, write)
