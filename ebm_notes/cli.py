@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['Parser', 'build_parser', 'main']
 
-# %% ../nbs/cli.ipynb #6ff15500
+# %% ../nbs/cli.ipynb #12730f12
 import argparse
+import atexit
+import gc
 import math
 import os
 import sys
@@ -207,7 +209,10 @@ def _explain(error: Exception) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     "Run `ebm-notes` with these arguments, and return its exit code."
     parser = build_parser()
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     arguments = parser.parse_args(list(argv) or ["--help"])
     try:
         from ebm_notes.commands import run, say
