@@ -190,6 +190,7 @@ website:
       - section: Appendix E. Kernels
         contents:
           - kernels/compile.ipynb
+          - kernels/throttle.ipynb
           - kernels/lanes.ipynb
           - kernels/draws.ipynb
           - kernels/products.ipynb

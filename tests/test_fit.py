@@ -92,6 +92,17 @@ def test_compiled_and_torch_steps_agree_on_a_model_wider_than_a_block(device):
     assert_close(*found, rtol=1e-4, atol=1e-4)
 
 
+def test_an_update_sees_what_the_callback_did_to_the_weights():
+    model, seen = random_model(ebm.binary(30), 20), []
+
+    def silence(update, model):
+        seen.append(model.c.clone())
+        model.W.fill_(-50), model.b.fill_(50), model.c.zero_()
+
+    ebm.fit(model, 1 - np.eye(30), updates=9, negative="cd", centre=False, callback=silence)
+    assert torch.stack(seen[1:]).abs().max() < 1e-9  # no hidden unit came on in either phase
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("negative", ["persistent", "cd", "tempered", "exact"])
 def test_every_negative_phase_learns_the_toy_model(device, negative):
@@ -240,3 +251,12 @@ def test_bad_options_are_named_and_change_nothing(options, message):
 def test_an_exact_negative_phase_too_large_to_finish_is_refused():
     with pytest.raises(ValueError, match="too large"):
         ebm.fit(ebm.RBM(60, 24), np.eye(60), negative="exact")
+
+
+def test_sparse_rows_give_the_updates_of_dense_ones():
+    rows, found = (np.random.default_rng(0).random((200, 70)) < 0.1).astype("f4"), []
+    for form in (rows, scipy.sparse.csr_array(rows)):
+        model = random_model(ebm.binary(70), 20, scale=0.1)
+        ebm.fit(model, form, updates=120, batch_size=8, l1=0.01)
+        found.append(model.W.detach())
+    assert_close(*found, rtol=0, atol=1e-4)

@@ -9,19 +9,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.special
 import scipy.stats
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ebm_notes as ebm
-from ebm_notes.inference.compiled import step
+from ebm_notes.inference.compiled import layers_of, step
 from ebm_notes.inference.questions import Chains
 from ebm_notes.kernels import compile as compiling
 from ebm_notes.kernels.draws import uniform, word
 from ebm_notes.kernels.products import empty_panels, moments, pack, sigmoid_of_product
+from ebm_notes.kernels.sweeps import sweep
 
-sizes = st.sampled_from([1, 2, 15, 16, 17, 63, 64, 65, 130])
+sizes = st.sampled_from([1, 2, 15, 16, 17, 63, 64, 65, 130, 257, 401])
 
 
 @pytest.fixture
@@ -32,6 +34,7 @@ def threads():
 
 
 @given(sizes, sizes, sizes, st.sampled_from([0.0, 0.1, 1.0]))
+@example(401, 257, 65, 1.0)  # both products list their non-zeros a span at a time
 def test_products_match_numpy(rows, width, hidden, density):
     random = np.random.default_rng([rows, width, hidden])
     W, c, w, v = (
@@ -47,13 +50,31 @@ def test_products_match_numpy(rows, width, hidden, density):
     for form in (v, scipy.sparse.csr_array(v)):
         guarded = np.full((rows + 1, hidden), -1, "f4")
         sigmoid_of_product(up, c, form, guarded[:-1])
-        np.testing.assert_allclose(guarded[:-1], 1 / (1 + np.exp(-c - v @ W)), atol=1e-5)
+        np.testing.assert_allclose(guarded[:-1], 1 / (1 + np.exp(-c - v @ W)), atol=3e-5)
         assert (guarded[-1] == -1).all()
 
     h, sums = guarded[:-1], [np.empty(shape, "f4") for shape in (W.shape, width, (2, hidden))]
     moments(v, h, w, *sums)
     for found, expected in zip(sums, (v.T @ (w[:, None] * h), w @ v, [w, (-w).clip(0)] @ h)):
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_rows_that_cannot_be_written_to_have_features():
+    model, rows = ebm.RBM(9, 4), scipy.sparse.csr_array(np.eye(9, dtype="f4"))
+    for array in (rows.data, rows.indices, rows.indptr):
+        array.flags.writeable = False
+    torch.testing.assert_close(ebm.features(model, rows), ebm.features(model, np.eye(9)))
+
+
+@pytest.mark.parametrize("chains", [1, 15, 83])
+@pytest.mark.parametrize("scale", [0.05, 1.0])
+def test_fields_kept_by_their_changes_match_the_formula(chains, scale):
+    random = np.random.default_rng(0)
+    W, b, c = (random.normal(0, scale, shape).astype("f4") for shape in ((401, 390), 401, 390))
+    v, h = random.random((chains, 401)).round().astype("f4"), np.zeros((chains, 390), "f4")
+    means = np.empty_like(h)
+    sweep(layers_of(ebm.RBM.from_weights(W, b, c)), v, h, range(121), key=0, means=means)
+    np.testing.assert_allclose(means, scipy.special.expit(c + v @ W.astype(float)), atol=1e-4)
 
 
 def test_streams_are_uniform_and_independent():

@@ -12,6 +12,7 @@ import numpy as np
 
 from .compile import in_parts, inlined, kernel, share, threads_for
 from .lanes import LANES, clip, load, repeat, sqrt, store, total
+from .products import lay, turn
 
 # %% ../../nbs/kernels/descent.ipynb #f851a98e
 MEMORY = 0.999  # the share of the running mean square that an update keeps
@@ -30,6 +31,8 @@ def _step(gradient: Any, running: Any, at: int, n: int, rate: float) -> Any:
 def _weights(
     part: int,
     parts: int,
+    up: Any,
+    down: Any,
     W: Any,
     gradient: Any,
     running: Any,
@@ -42,7 +45,8 @@ def _weights(
     for block in range(*share(blocks, part, parts)):
         shift = width + block * n
         drift[shift : shift + n] = 0
-        for i in range(*share(width, block, blocks)):
+        start, stop = share(up.shape[1] // LANES, block, blocks)
+        for i in range(start * LANES, min(stop * LANES, width)):
             mu, db, along = offsets[i], gradient[W.size + i], repeat(0.0)
             pull = l1 * offsets[width + n + i]
             for j in range(0, n, LANES):
@@ -52,9 +56,12 @@ def _weights(
                 g += pull * clip(w * SIGN, -1.0, 1.0) + l2 * w - db * lam
                 step = _step(g, running, at, left, rate)
                 store(W, at, left, w + step)
+                lay(up, down, i, j, w + step)
                 store(drift, shift + j, left, load(drift, shift + j, left) + mu * step)
                 along += lam * step
             drift[i] = total(along)
+            if i % LANES == LANES - 1 or i == width - 1:
+                turn(up, down, i - i % LANES, n)
 
 
 @kernel
@@ -82,12 +89,14 @@ def empty_drift(width: int, n_hidden: int) -> np.ndarray:
     return np.empty(width + min(-(-width // 50), 32) * n_hidden, np.float32)
 
 
-def descend(W: np.ndarray, b: np.ndarray, c: np.ndarray, *state: np.ndarray) -> None:
-    """One centred, penalised step, in place.
+def descend(
+    panels: Any, W: np.ndarray, b: np.ndarray, c: np.ndarray, *state: np.ndarray
+) -> None:
+    """One centred, penalised step, in place, in the parameters and in W's two sets of `panels`.
 
     `state` is the gradient followed by the batch's mean of h; its running mean square; the
     offsets of both layers, followed by each row's share of the penalty and the prior's pull on
     b; the pace (rate, L1, L2, and how fast the hidden offsets follow); and the drift.
     """
-    _weights(threads_for(5 * W.size), W, *state)
+    _weights(threads_for(5 * W.size), *panels, W, *state)
     _biases(b, c, *state)

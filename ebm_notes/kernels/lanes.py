@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['intrinsic', 'LANES', 'FLOATS', 'WORDS', 'Lanes', 'repeat', 'if_less', 'sqrt', 'lane', 'total', 'largest',
            'running_total', 'lane_numbers', 'nonzero', 'count_bits', 'trailing_zeros', 'word_range', 'halves_as_floats',
-           'clip', 'exp', 'sigmoid', 'log', 'sin', 'load', 'store', 'transpose', 'scratch']
+           'clip', 'exp', 'sigmoid', 'log', 'sin', 'load', 'store', 'prefetch', 'transpose', 'scratch']
 
 # %% ../../nbs/kernels/lanes.ipynb #558a94be
 import operator
@@ -18,7 +18,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .compile import inlined
+from .compile import inlined, kernel
 
 # %% ../../nbs/kernels/lanes.ipynb #a0c035ba
 intrinsic: Any = extending.intrinsic  # its type hints count an argument that callers omit
@@ -323,27 +323,40 @@ def store(typing: Any, array: Any, position: Any, n: Any, x: Any) -> Any:
 
 
 @intrinsic
-def transpose(typing: Any, source: Any, start: Any, target: Any, to: Any, stride: Any) -> Any:
-    "Copy a 16 × 16 block, transposed, between arrays whose rows are `stride` floats apart."
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    "Start fetching the cache line at `position`. Past the end of the array it does nothing."
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(kind: Any, array: Any, first: Any, i: int) -> Any:
-            position = builder.add(first, builder.mul(values[4], first.type(i)))
+        hints = _INT(0), _INT(2), _INT(1)  # to be read, into the second cache, as data
+        address = _address(context, builder, array, *values)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
+
+    return types.void(array, types.int64), lower
+
+
+@intrinsic
+def transpose(
+    typing: Any, source: Any, start: Any, stride: Any, target: Any, to: Any, to_stride: Any
+) -> Any:
+    "Copy a 16 × 16 block, transposed. A stride is the distance between an array's rows."
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def row(kind: Any, array: Any, first: Any, step: Any, i: int) -> Any:
+            position = builder.add(first, builder.mul(step, first.type(i)))
             return _address(context, builder, kind, array, position)
 
-        rows = [
-            builder.load(row(source, values[0], values[1], i), align=4) for i in range(LANES)
-        ]
+        rows = [builder.load(row(source, *values[:3], i), align=4) for i in range(LANES)]
         zips = [[start + i // 2 + LANES * (i % 2) for i in range(LANES)] for start in (0, 8)]
         for _ in range(4):  # four perfect shuffles of 16 rows transpose them
             rows = [_shuffle(builder, rows[i], rows[i + 8], z) for i in range(8) for z in zips]
         for i, x in enumerate(rows):
-            builder.store(x, row(target, values[2], values[3], i), align=4)
+            builder.store(x, row(target, *values[3:], i), align=4)
 
-    return types.void(source, types.int64, target, types.int64, types.int64), lower
+    whole = types.int64
+    return types.void(source, whole, whole, target, whole, whole), lower
 
 
-@inlined
+@kernel
 def scratch(n: int) -> Any:
     "Room for `n` floats that starts on a cache line, so that no load straddles two."
     room = np.empty(n + LANES, np.float32)

@@ -29,7 +29,15 @@ from ebm_notes.kernels.lanes import (
     store,
     total,
 )
-from .products import PANEL, list_nonzeros, sum_rows
+from ebm_notes.kernels.products import (
+    BLOCK,
+    PANEL,
+    add_rows,
+    count_nonzeros,
+    empty_lists,
+    list_nonzeros,
+    spans_for,
+)
 from ..theory.variables import KINDS, Variables
 
 # %% ../../nbs/kernels/sweeps.ipynb #04945768
@@ -83,8 +91,10 @@ def _log_weight(
         ramps, ratios, ratio = repeat(0.0), repeat(1.0), 1.0
         for j in range(first, min(first + 32 * LANES, n_hidden), LANES):
             base = _entry(table, chain, BASE_BIAS, width + j, n_hidden - j)
-            ramp, rest = _softplus_parts(base + new * load(fields, row + j, LANES))
-            old_ramp, old_rest = _softplus_parts(base + old * load(fields, row + j, LANES))
+            bias = _entry(table, chain, BIAS, width + j, n_hidden - j)
+            excess = bias - base + load(fields, row + j, LANES)
+            ramp, rest = _softplus_parts(base + new * excess)
+            old_ramp, old_rest = _softplus_parts(base + old * excess)
             ramps += ramp - old_ramp
             ratios *= rest / old_rest
         for j in range(LANES):
@@ -93,8 +103,6 @@ def _log_weight(
     return change
 
 # %% ../../nbs/kernels/sweeps.ipynb #ecc1b516
-_BLOCK = 64  # chains that share each pass over the panels
-_SPAN = 128  # rows of a panel that fit in the fastest cache
 _REFRESH = 128  # half-steps after which fields are summed afresh, so rounding cannot build up
 
 
@@ -137,43 +145,6 @@ def _commit(x: Any, state: Any, at: int, n: int, clamped: Any, mask: int) -> boo
     return saving > 0
 
 
-@inlined
-def _list(x: Any, at: int, n: int, index: Any, value: Any, bounds: Any, r: int) -> None:
-    "List the non-zeros of chain `r`, a span at a time unless they are too few for that to pay."
-    spans = -(-n // _SPAN)
-    for k in range(r * spans, (r + 1) * spans):
-        skip = (k - r * spans) * _SPAN
-        end = list_nonzeros(x, at, skip, min(skip + _SPAN, n), index, value, bounds[k])
-        bounds[k + 1] = end
-    if end - bounds[r * spans] < 12 * spans or spans < 3:
-        for k in range(r * spans, (r + 1) * spans):
-            bounds[k + 1] = end
-
-
-@inlined
-def _add_rows(
-    panels: Any,
-    index: Any,
-    value: Any,
-    bounds: Any,
-    rows: int,
-    out: Any,
-    first: int,
-    stride: int,
-) -> None:
-    "Add the listed rows of a matrix to each chain's fields."
-    spans = -(-panels.shape[1] // _SPAN)
-    for j in range(0, len(panels) * PANEL, PANEL):
-        for span in range(spans):
-            for r in range(rows):
-                start, stop = bounds[r * spans + span], bounds[r * spans + span + 1]
-                if start < stop:
-                    sums = sum_rows(panels, j * panels.shape[1], index, value, start, stop)
-                    for k in range(4):
-                        at = first + r * stride + j + k * LANES
-                        store(out, at, LANES, load(out, at, LANES) + sums[k])
-
-
 @in_parts
 def _sweep(
     part: int,
@@ -194,18 +165,17 @@ def _sweep(
 ) -> None:
     (chains, width), n_hidden = v.shape, h.shape[1]
     start, stop = share(chains, part, parts)
-    block, longest = min(_BLOCK, stop - start), max(len(up), len(down)) * PANEL
+    block, longest = min(BLOCK, stop - start), max(len(up), len(down)) * PANEL
     fields, x = scratch(block * ((len(up) | 1) + (len(down) | 1)) * PANEL), scratch(longest)
-    index, value = np.empty(block * longest, np.int32), np.empty(block * longest, np.float32)
-    bounds = np.zeros(block * -(-longest // _SPAN) + 1, np.int64)
-    changes_only = np.zeros(block, np.bool_)
+    lists, changes_only = empty_lists(block, longest), np.zeros(block, np.bool_)
     sums, picks = scratch(longest), np.empty(len(runs), np.int64)
     flat_v, flat_h = v.reshape(-1), h.reshape(-1)
-    for first in range(start, stop, _BLOCK):
-        rows = min(_BLOCK, stop - first)
+    for first in range(start, stop, BLOCK):
+        rows = min(BLOCK, stop - first)
         state, n = (flat_v, width) if first_half == 0 else (flat_h, n_hidden)
+        spans = spans_for(rows, count_nonzeros(state, first * n, n), n)
         for r in range(rows):
-            _list(state, (first + r) * n, n, index, value, bounds, r)
+            list_nonzeros(state, (first + r) * n, n, lists, spans, r)
             changes_only[r] = False
         for half in range(first_half, last_half):
             hidden, last = half % 2 == 0, half == last_half - 1
@@ -213,12 +183,8 @@ def _sweep(
             # An odd number of panels between chains keeps them out of each other's cache sets.
             column, stride = width if hidden else 0, (len(panels) | 1) * PANEL
             origin = 0 if hidden else block * (len(up) | 1) * PANEL
-
-            for r in range(rows):
-                for i in range(0, 0 if changes_only[r] else len(panels) * PANEL, LANES):
-                    bias = _excess(table, first + r, BIAS, column + i, n - i)
-                    store(fields, origin + r * stride + i, LANES, bias)
-            _add_rows(panels, index, value, bounds, rows, fields, origin, stride)
+            padded = len(panels) * PANEL
+            add_rows(panels, lists, spans, changes_only[:rows], fields, origin, stride, padded)
 
             for r in range(rows):
                 chain, row = first + r, origin + r * stride
@@ -232,7 +198,8 @@ def _sweep(
                     beta = betas[min(chain, len(betas) - 1)]
                 for i in range(0, n, LANES):
                     base = _entry(table, chain, BASE_BIAS, column + i, n - i)
-                    field = base + beta * load(fields, row + i, LANES)
+                    bias = _entry(table, chain, BIAS, column + i, n - i)
+                    field = base + beta * (bias - base + load(fields, row + i, LANES))
                     store(x, i, LANES, field)
                     if last and hidden and len(means):
                         store(means, chain * n + i, n - i, sigmoid(field))
@@ -243,7 +210,9 @@ def _sweep(
                 changes_only[r] = shorter and (half - first_half) % _REFRESH > 0
                 if not last:
                     source, at = (x, 0) if changes_only[r] else (state, chain * n)
-                    _list(source, at, n, index, value, bounds, r)
+                    if r == 0:
+                        spans = spans_for(rows, count_nonzeros(source, at, n), n)
+                    list_nonzeros(source, at, n, lists, spans, r)
 
 # %% ../../nbs/kernels/sweeps.ipynb #b439799f
 _NO_ROWS, _NO_WEIGHTS, _COLD = np.empty((0, 0), np.float32), np.empty(0), np.ones(1, np.float32)

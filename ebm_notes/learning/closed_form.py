@@ -205,6 +205,9 @@ class CompiledLearner(RBMLearner):
             self.bits = rows.codes.astype(np.uint8 if is_dense else np.float32, copy=False)
         self.draws_in_torch = rows.has_grey or plan.negative == "tempered"
 
+    def refresh(self) -> None:
+        products.pack(self.W, *self.layers[:2])
+
     def place(self, x: np.ndarray | Tensor) -> Any:
         return np.asarray(x)
 
@@ -215,7 +218,12 @@ class CompiledLearner(RBMLearner):
             yield from ((numbers, self.bits.take(numbers, 0)) for numbers in index)
         else:
             batch = self.arrays[0][self.data]
-            yield from ((numbers, self.bits[numbers].toarray(out=batch)) for numbers in index)
+            batch[:] = 0
+            for numbers in index:
+                entries = self.bits[numbers].tocoo()
+                batch[entries.row, entries.col] = entries.data
+                yield numbers, batch
+                batch[entries.row, entries.col] = 0
 
     def find_means(self, part: slice) -> None:
         v, _, means = self.arrays
@@ -231,12 +239,11 @@ class CompiledLearner(RBMLearner):
         products.moments(self.arrays[0], self.arrays[2], self.signs, *self.sums)
 
     def step_weights(self) -> None:
-        descent.descend(self.W, self.b, self.c, *self.state)
+        descent.descend(self.layers[:2], self.W, self.b, self.c, *self.state)
 
     def find_gradient(self, index: Any, v: Any, key: int) -> None:
         if self.draws_in_torch:
             self.generator.manual_seed(key)
-        products.pack(self.W, *self.layers[:2])
         self.biases[0][:], self.biases[1][:] = self.b, self.c
         if self.model.n_real:
             self.layers[2][0, PRECISION, : len(self.b)] = self.model.precision

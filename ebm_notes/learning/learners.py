@@ -102,6 +102,9 @@ class Learner:
         for name, x in self.shared_state().items():
             x.copy_(other.shared_state()[name])
 
+    def refresh(self) -> None:
+        "Call this if anything but `descend` may have changed the parameters."
+
     def landmarks(self) -> Tensor:
         "Where the chains of all ranks are now."
         return gather(self.chains.v).clone()

@@ -67,8 +67,13 @@ def novelty(train: Rows, weights: np.ndarray | None) -> float:
     index = np.arange(0, len(train), -(-len(train) // 5000))
     random = np.random.default_rng(0).random(train.codes.shape[1])
     codes = train.codes[index]
-    codes = np.nan_to_num(codes, nan=np.pi) if isinstance(codes, np.ndarray) else codes
-    _, group = np.unique((codes @ random).round(9), return_inverse=True)
+    if isinstance(codes, np.ndarray):  # einsum, as BLAS's threads would go on spinning
+        keys = np.einsum(
+            "ij,j", np.nan_to_num(codes, nan=np.pi) if train.has_gaps else codes, random
+        )
+    else:
+        keys = codes @ random
+    _, group = np.unique(keys.round(9), return_inverse=True)
     scale = 1 if weights is None else count_rows(train, weights) / weights.sum()
     counts = np.bincount(group, None if weights is None else weights[index] * scale)
     return float((counts[counts < 1.5].sum() + 1) / (counts.sum() + 1))

@@ -17,6 +17,7 @@ from torch.nn.utils import parameters_to_vector
 from ..data.rows import Rows
 from ..inference.modes import room_for
 from ..kernels.ranks import average_, rank, world
+from ..kernels.throttle import Throttle
 from .balancing import balance, stuck_share
 from .batches import Batches
 from .checkpoints import Checkpoint, Progress
@@ -51,7 +52,7 @@ class Run:
         words = np.random.SeedSequence([plan.seed, rank()]).generate_state(1, np.uint64)
         self.key, self.stop_asked = int(words[0]) // 4 + 1, False
         self.columns = independent_columns(model, train, options.weights)
-        self.learner = self.new_learner(plan)
+        self.learner, self.throttle = self.new_learner(plan), Throttle()
         flat = parameters_to_vector(self.learner.parameters)
         self.sum = torch.zeros_like(flat, dtype=torch.float64)
 
@@ -101,16 +102,18 @@ class Run:
         index = batches.between(start, stop)[:, rank() :: world()]
         paces = learner.place(self.plan.pace(start, stop, total, progress.l1))
         for (numbers, v), pace in zip(learner.batches(index), paces):
-            learner.find_gradient(numbers, v, self.key + 2 * progress.updates)
-            if not alone:
-                average_(learner.gradient)
-            learner.descend(pace)
+            with self.throttle:
+                learner.find_gradient(numbers, v, self.key + 2 * progress.updates)
+                if not alone:
+                    average_(learner.gradient)
+                learner.descend(pace)
             progress.updates += 1
             if callback is not None:
                 try:
                     callback(progress.updates, self.model)
                 except KeyboardInterrupt:
                     self.stop_asked = True
+                learner.refresh()
             if self.stop_asked and alone:
                 break
 

@@ -16,6 +16,7 @@ from torch import Generator
 from ..data.rows import Rows
 from ..inference.compiled import floats
 from ..inference.questions import Chains, step
+from ..kernels.throttle import Throttle
 from .closed_form import CompiledLearner
 from .options import Options
 from .plan import choose_plan
@@ -58,7 +59,7 @@ class Stream:
     def __init__(self, model: RBM, seed: int, seen: int = 0) -> None:
         self.average, self.model = model, copy.deepcopy(model)
         self.random, self.seen = np.random.default_rng(seed), seen
-        self.store = Store(len(model.W), self.random)
+        self.store, self.throttle = Store(len(model.W), self.random), Throttle()
         self.key, self.updates, self.owed = int(self.random.integers(2**61)), 0, 0.0
         self.learner: CompiledLearner | None = None
         self.planned_at, self.asked, self.past = 0, (Options(), 0.0), seen
@@ -96,6 +97,8 @@ class Stream:
         plan, last = learner.plan, self.updates + updates
         pairs = zip(self.average.parameters(), self.model.parameters())
         arrays = [(floats(mean), floats(latest)) for mean, latest in pairs]
+        if updates:
+            learner.refresh()
         while self.updates < last:
             start, stop = self.updates, min(self.updates + BLOCK, last)
             index = self.random.integers(self.store.used, size=(stop - start, plan.batch_size))
@@ -103,8 +106,9 @@ class Stream:
             for numbers, pace in zip(index, paces):
                 self.updates += 1
                 v = self.store.codes[numbers]
-                learner.find_gradient(numbers, v, self.key + 2 * self.updates)
-                learner.descend(pace)
+                with self.throttle:
+                    learner.find_gradient(numbers, v, self.key + 2 * self.updates)
+                    learner.descend(pace)
             span = WINDOW * stop * self.seen / (self.seen - self.past)
             for mean, latest in arrays:
                 mean += min(1, (stop - start) / span) * (latest - mean)

@@ -54,6 +54,9 @@ class Variables:
         counts = [f"{self.kinds.count(kind)} {kind}" for kind in KINDS if kind in self.kinds]
         return f"Variables({', '.join(counts)})"
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "Variables":
+        return self  # nothing in it can change, so copies of a model share it
+
     @cached_property
     def widths(self) -> tuple[int, ...]:
         "How many slots each variable takes in a state."
