@@ -31,7 +31,7 @@ def prices(sizes: tuple[int, ...], penalty: float) -> Tensor:
     free = torch.tensor(sizes) - 1
     return penalty * free[:, None] * free
 
-
+# %% ../../nbs/learning/structure.ipynb #a2e50280
 def score(model: Neighbourhoods, price: Tensor) -> float:
     "Fit minus complexity. `model.joined` is true for each pair that has an edge."
     return float(model.fits(model.rows).sum() - price[model.joined].sum())
@@ -51,7 +51,7 @@ def best_apart(worth: Tensor, joined: Tensor) -> Tensor:
             room[i], room[j], chosen[i, j] = room[i] - 1, room[j] - 1, True
     return chosen
 
-
+# %% ../../nbs/learning/structure.ipynb #a719d480
 def search(model: Neighbourhoods, penalty: float) -> Iterator[Neighbourhoods]:
     "Add and remove edges of `model` until no move pays. Yields it after each round."
     price = prices(model.variables.sizes, penalty)

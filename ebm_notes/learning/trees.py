@@ -27,15 +27,14 @@ def mutual_information(pairs: Tensor, singles: Tensor, owner: Tensor) -> Tensor:
     terms, n = pairs * log_ratios(pairs, singles), int(owner[-1]) + 1
     return terms.new_zeros(n, n).index_put_((owner[:, None], owner), terms, accumulate=True)
 
-
+# %% ../../nbs/learning/trees.ipynb #bb5d564a
 def best_tree(information: Tensor) -> list[tuple[int, int]]:
     "The edges of the spanning tree with the most information."
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     lengths = (1 + information.max() - information).triu(1)  # SciPy reads a zero as no edge
-    return list(
-        zip(*(ends.tolist() for ends in minimum_spanning_tree(lengths.numpy()).nonzero()))
-    )
+    i, j = minimum_spanning_tree(lengths.numpy()).nonzero()
+    return list(zip(i.tolist(), j.tolist()))
 
 # %% ../../nbs/learning/trees.ipynb #e6b3c8a2
 def _as_machine(
