@@ -40,7 +40,7 @@ def mean_field_sweep(means: list[Tensor], fields: list[Tensor], links: list[Link
             field = field + means[k + 1] @ links[k + 1].W.T
         means[k] = field.sigmoid()
 
-
+# %% ../../nbs/inference/deep.ipynb #29cab634
 @torch.no_grad()
 def mean_field(model: DBM, v: Tensor, sweeps: int = 25) -> Tensor:
     "The means of all the hidden layers, side by side. They start from the model's offsets."

@@ -40,7 +40,7 @@ def collect(v: Tensor, r: Tensor) -> Sums:
         r.sum(0), r.T @ v, (v.T @ rv.flatten(1)).unflatten(1, (-1, v.shape[1])).movedim(1, 0)
     )
 
-
+# %% ../../nbs/learning/em.ipynb #cd298cc4
 def maximise(sums: Sums) -> tuple[Tensor, Tensor, Tensor]:
     "The M step: the weights, means and covariances that minimise Q."
     share = sums.share + 1e-100  # a component that no row wants must not divide by zero

@@ -23,13 +23,13 @@ def whiteners(covariances: Tensor) -> Tensor:
         torch.linalg.cholesky(covariances), identity, upper=False
     )
 
-
+# %% ../../nbs/models/mixture.ipynb #ad75be77
 def depths(log_weights: Tensor, white: Tensor) -> Tensor:
     "The energy at the bottom of each bowl."
     log_det = -2 * white.diagonal(0, -2, -1).log().sum(-1)
     return (white.shape[-1] * math.log(2 * math.pi) + log_det) / 2 - log_weights
 
-
+# %% ../../nbs/models/mixture.ipynb #acdb72b0
 def component_energies(v: Tensor, log_weights: Tensor, means: Tensor, white: Tensor) -> Tensor:
     "E_k(v) for each row of `v` and each component: `[..., K]`. `white` holds the whiteners."
     K, d = means.shape

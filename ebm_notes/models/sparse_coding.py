@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.limits import check_size
-from ..kernels.compile import in_parts, inlined, threads_for
+from ..kernels.compile import in_parts, kernel, threads_for
 from ..theory.variables import EnergyModel, real
 
 # %% ../../nbs/models/sparse_coding.ipynb #c4f615df
@@ -29,13 +29,13 @@ def log_partition(W: Tensor, sparsity: float) -> float:
     return n_v * math.log(2 * math.pi) / 2 + n_h * math.log(2 / sparsity)
 
 # %% ../../nbs/models/sparse_coding.ipynb #4c1441d6
-@inlined
+@kernel
 def shrink(a: float, sparsity: float) -> float:
     "Move `a` towards zero by `sparsity`, and stop there."
     return max(a - sparsity, 0.0) + min(a + sparsity, 0.0)
 
 # %% ../../nbs/models/sparse_coding.ipynb #6367a99c
-@inlined
+@kernel
 def coordinate_sweep(h: np.ndarray, m: np.ndarray, G: np.ndarray, sparsity: float) -> float:
     "Set each amount of one code to its best value, in place. Returns the largest pull felt."
     largest = 0.0
