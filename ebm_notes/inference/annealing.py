@@ -75,8 +75,7 @@ def respace(betas: Tensor, lengths: Tensor, steps: int) -> Tensor:
     "`steps + 1` temperatures over the same span, evenly spaced in the measured `lengths`."
     travelled = torch.nn.functional.pad(lengths.to(betas).cumsum(0), (1, 0))
     marks = travelled[-1] * torch.arange(1, steps, device=betas.device) / steps
-    i = torch.searchsorted(travelled, marks, right=True) - 1
-    inner = betas[i].lerp(
-        betas[i + 1], (marks - travelled[i]) / (travelled[i + 1] - travelled[i])
-    )
+    i = torch.searchsorted(travelled, marks, right=True) - 1  # the old step under each mark
+    along = (marks - travelled[i]) / (travelled[i + 1] - travelled[i])
+    inner = betas[i].lerp(betas[i + 1], along)  # that far from one temperature to the next
     return torch.cat([betas[:1], inner, betas[-1:]])

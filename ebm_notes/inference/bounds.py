@@ -78,20 +78,17 @@ def backwards(
 ) -> Paths:
     "A path from each state of `start` down to a base that claims it."
     k = mixture.log_claims(start).exp().multinomial(1, generator=generator)[:, 0]
-    _, losses = traverse(
-        model, mixture.component(k), start, schedule.flip(0, 1), generator, given
-    )
+    down = schedule.flip(0, 1)
+    _, losses = traverse(model, mixture.component(k), start, down, generator, given)
     return Paths(*start, k, -losses.flip(1), mixture.credit(start, k) - losses.sum(1))
 
 # %% ../../nbs/inference/bounds.ipynb #1888d0ee
 def crossing(forward: Tensor, reverse: Tensor) -> float:
     "Bennett's estimate of log Z from equally many forward and reverse path estimates."
     paths = torch.cat([forward, reverse]).cpu()
-    low, high = (
-        float(paths[paths.isfinite()].min()) - 20,
-        float(paths[paths.isfinite()].max()) + 20,
-    )
-    for _ in range(50):
+    finite = paths[paths.isfinite()]
+    low, high = float(finite.min()) - 20, float(finite.max()) + 20  # σ(±20) is all but 1 or 0
+    for _ in range(50):  # enough halvings to reach rounding error
         middle = (low + high) / 2
         too_low = (paths - middle).sigmoid().sum() > len(reverse)
         low, high = (middle, high) if too_low else (low, middle)
@@ -121,9 +118,8 @@ def cross_examine(
     "The `reverse` estimates, with the highest capped by the masses of their own modes."
     log_n = math.log(len(reverse))
     ordinary = log_z + max(log_n - 3, 1)  # below this, a witness hardly widens the interval
-    top = reverse.argsort(descending=True, stable=True)[
-        : min(int((reverse > ordinary).sum()), len(reverse) // 8)
-    ]
+    most = min(int((reverse > ordinary).sum()), len(reverse) // 8)
+    top = reverse.argsort(descending=True, stable=True)[:most]
     if len(top) == 0:
         return reverse
     chains = pick(witnesses, top)
@@ -131,19 +127,17 @@ def cross_examine(
     own = bases_for(model, means, variances, torch.eye(len(top)).to(means), given)
     down = stages(reverse.new_tensor([1, 0]), max(32, steps // 4))
     _, log_w = traverse(model, own.bases, chains, down, generator, given)
-    cap = (own.log_partitions - log_w[:, 0] + 1 + log_n).clamp(min=ordinary)
+    log_mass = own.log_partitions - log_w[:, 0]  # a reverse estimate for that mode alone
+    cap = (log_mass + 1 + log_n).clamp(min=ordinary)  # `bracket` takes log n off again
     return reverse.index_put((top,), reverse[top].minimum(cap))
 
 # %% ../../nbs/inference/bounds.ipynb #dbc1bb07
 def resample(weights: Tensor, n: int, generator: Generator) -> Tensor:
     "`n` row numbers, in order. Each row appears n × its share of times, rounded up or down."
     edges = weights.double().cumsum(0)
-    marks = torch.arange(n, device=edges.device) + edges.new_empty(1).uniform_(
-        generator=generator
-    )
-    return torch.searchsorted(edges, marks * edges[-1] / n, right=True).clamp(
-        max=len(edges) - 1
-    )
+    offset = edges.new_empty(1).uniform_(generator=generator)
+    teeth = (torch.arange(n, device=edges.device) + offset) * edges[-1] / n
+    return torch.searchsorted(edges, teeth, right=True).clamp(max=len(edges) - 1)
 
 # %% ../../nbs/inference/bounds.ipynb #73dd30d5
 class Round(NamedTuple):
@@ -163,6 +157,7 @@ class Round(NamedTuple):
 
 
 def _schedule(knots: Tensor, lengths: Tensor, steps: int) -> Tensor:
+    # More stages follow the lengths more closely, but each is a separate call.
     each = math.ceil(steps / min(48, 2 * math.sqrt(steps)))
     lengths = lengths + lengths.mean() / 4 + 1e-9  # no stretch is skipped on a trial's word
     return stages(respace(knots, lengths, steps // each), each)
@@ -207,9 +202,10 @@ def _refit(
 ) -> tuple[Mixture, Chains]:
     "The next bases and `n` witnesses. Paths with high estimates get new bases on trial."
     excess, order = (paths.estimates - log_z).sort(descending=True, stable=True)
-    heavy = slice(max(1, int((excess > -5).sum())))
+    heavy = slice(max(1, int((excess > -5).sum())))  # the others weigh under σ(−5), or 1 %
     cold, excess = pick(Chains(paths.v, paths.h), order[heavy]), excess[heavy]
     members = mixture.log_claims(cold).exp().T * excess.sigmoid()
+    # Strays are 2 nats too high. The worst are clustered apart, or the rest would drown them.
     worst = torch.arange(len(excess), device=excess.device) < 24
     strays = torch.stack([(excess > 2) & ~worst, (excess > 2) & worst])
     mixture, later = fit_mixture(model, cold, members, strays, generator, given, sweeps)
@@ -218,10 +214,8 @@ def _refit(
 
 def _lengths(paths: Paths, weights: Tensor) -> Tensor:
     "The spread of each stage's gains among weighted paths that share a base."
-    gains, (labels, group) = (
-        paths.gains.nan_to_num(0, 0, 0),
-        paths.labels.unique(return_inverse=True),
-    )
+    gains = paths.gains.nan_to_num(0, 0, 0)
+    labels, group = paths.labels.unique(return_inverse=True)
     members = (paths.labels == labels[:, None]) * (weights + 1e-30)
     means = members @ gains / members.sum(1, keepdim=True)
     return (weights @ (gains - means[group]) ** 2 / weights.sum()).sqrt()
@@ -240,9 +234,8 @@ def _next_size(model: EnergyModel, last: Round, tolerance: float, left: int) -> 
         if last.efficiency < 0.25
         else (work / before) ** (0.5 if last.efficiency < 0.7 else 1)
     )
-    least = max(
-        128, min(16 * len(last.mixture.log_shares), work // 2048)
-    )  # some for every base
+    # Sixteen chains for every base, if that leaves each chain a thousand steps.
+    least = max(128, min(16 * len(last.mixture.log_shares), work // 2048))
     chains = room_for(model, min(max(round(last.chains * growth), least), 2**14))
     return chains, work // (2 * chains)
 
@@ -258,6 +251,7 @@ def rounds(
 ) -> Iterator[Round]:
     "Ever longer rounds, until the width is within `tolerance` or `budget` sweeps are spent."
     parts = ranks.world() if split else 1
+    # The first round is a cheap look: 128 to 512 chains, 32 steps and evenly spaced knots.
     n, steps = room_for(model, min(512, max(128, budget // 1024))) // parts * parts, 32
     witnesses = search_modes(model, n, generator, given, hints)
     mixture = first_mixture(model, witnesses, generator, given)
@@ -272,10 +266,8 @@ def rounds(
         estimate, budget = bracket(forward, reverse), budget - 2 * n * steps
         level = max(estimate.value, log_mean(forward)[0])  # follow up any heavy forward find
         weights = (paths.estimates - level).sigmoid()
-        knots, lengths = (
-            torch.cat([schedule[:, 0], schedule[-1, -1:]]),
-            _lengths(paths, weights),
-        )
+        knots = torch.cat([schedule[:, 0], schedule[-1, -1:]])
+        lengths = _lengths(paths, weights)
         last = Round(estimate, efficiency(forward), n, steps, mixture, knots, lengths)
         yield last
 

@@ -24,9 +24,7 @@ from ..theory.variables import EnergyModel, Variables
 def hole_in_a_plain(share: float = 0.95, n: int = 100) -> RBM:
     "A model with `share` of its mass in one narrow mode, where v is near (1, 0, 1, 0, …)."
     W = torch.tensor([4.0, -4.0], dtype=torch.float64).repeat(n // 2)[:, None]
-    depth = (
-        W.exp().log1p() - np.log(2)
-    ).sum()  # the hole's log-mass over the plain's, at c = 0
+    depth = (W.exp().log1p() - np.log(2)).sum()  # the log-odds at c = 0
     c = np.log(share / (1 - share)) - depth
     return RBM.from_weights(W, torch.zeros_like(W[:, 0]), c[None]).requires_grad_(False)
 
@@ -67,7 +65,7 @@ def _starts(model: EnergyModel, generator: Generator, hints: Tensor | None) -> C
     found = [_scatter(model.visible, tilt, generator)]
     if isinstance(model, RBM):
         n = len(model.hidden)
-        units = _some(n, most, generator)
+        units = _some(n, most, generator)  # each shouts alone, as loud as the whole layer
         shouts = n * (units[:, None] == torch.arange(n, device=like.device)).to(like)
         h = torch.cat([shouts, -shouts, _scatter(model.hidden, tilt[: most // 2], generator)])
         found.append(model.visible_given(h).draw(generator))
@@ -87,8 +85,9 @@ def far_apart(x: Tensor, most: int) -> Tensor:
     nearest = torch.full_like(squares, torch.inf)
     while len(taken) < most:
         last = taken[-1]
-        nearest = nearest.minimum(squares + squares[last] - 2 * x @ x[last])
-        if nearest.max() < 1e-3:
+        distances = squares + squares[last] - 2 * x @ x[last]  # |x − x[last]|², multiplied out
+        nearest = nearest.minimum(distances)
+        if nearest.max() < 1e-3:  # only copies are left
             break
         taken.append(int(nearest.argmax()))
     return torch.tensor(taken, device=x.device)
@@ -164,7 +163,7 @@ def linger(
     model: EnergyModel, chains: Chains, generator: Generator, sweeps: int, given: Tensor | None
 ) -> tuple[Chains, Tensor, Tensor]:
     "The chains after about `sweeps` sweeps, and the mean and variance of each on the way."
-    first, looks = torch.cat(chains, 1), min(sweeps, 48)
+    first, looks = torch.cat(chains, 1), min(sweeps, 48)  # a look costs more than a sweep
     total, squares = torch.zeros_like(first), torch.zeros_like(first)
     for _ in range(looks):
         chains = step(
@@ -178,7 +177,7 @@ def linger(
 def cluster(x: Tensor, most: int) -> Tensor:
     "k-means. Returns a 0/1 table `[clusters, rows]` of which rows belong to which."
     centres = x[far_apart(x, most)]
-    for _ in range(3):
+    for _ in range(3):  # rough clusters will do
         nearest = (centres.square().sum(1) - 2 * x @ centres.T).argmin(1)
         members = (nearest == nearest.unique()[:, None]).to(x)
         centres = members @ x / members.sum(1, keepdim=True)
@@ -204,6 +203,7 @@ def bases_for(
 ) -> Mixture:
     "A base for each row of `members` `[K, chains]`, which says how much each chain counts."
     weights, sizes = members.sum(0) / members.sum(), members.sum(1, keepdim=True)
+    # Each centre is pulled towards the overall mean, as if by a twentieth of a chain.
     centres = (members @ means + 0.05 * weights @ means) / (sizes + 0.05)
     variance = weights @ (variances + (means - centres[members.argmax(0)]) ** 2)
     if given is not None:  # a clamped slot needs no base
@@ -211,7 +211,8 @@ def bases_for(
         centres, variance = centres * free, variance * free
     widths, layers = [model.visible.width, model.hidden.width], (model.visible, model.hidden)
     bases = Base(*map(_matching, layers, centres.split(widths, 1), variance.split(widths)))
-    shares = sizes[:, 0].double() / sizes.sum() + min(0.02, 0.2 / len(sizes))
+    floor = min(0.02, 0.2 / len(sizes))  # 2 % each, but at most a fifth between them
+    shares = sizes[:, 0].double() / sizes.sum() + floor
     return Mixture(bases, shares.log().log_softmax(0), base_log_partition(bases, given))
 
 # %% ../../nbs/inference/modes.ipynb #b9a5805e
@@ -239,8 +240,11 @@ def fit_mixture(
     before, after = (trial.log_claims(x).exp().to(means) for x in (chains, later))
     modes = (linked(before.T * weights @ after) @ before.T * weights)[1:]
     mass, order = modes.sum(1).sort(descending=True, stable=True)
-    narrow = modes[order[mass > min(0.1, 0.001 * float(weights.sum()))][:64]]
-    broad = 1.02 * weights - narrow.sum(0)
+    slight = min(
+        0.1, 0.001 * float(weights.sum())
+    )  # a tenth of a chain, or a thousandth of all
+    narrow = modes[order[mass > slight][:64]]  # the 64 heaviest
+    broad = 1.02 * weights - narrow.sum(0)  # what they leave, and 2 % of every chain
     return bases_for(model, means, variances, torch.cat([broad[None], narrow]), given), later
 
 

@@ -35,16 +35,12 @@ class Layers(NamedTuple):
     bias: Tensor
     W: Tensor
     summed: Independent  # the other layer when x = 0
-    lists_hidden: bool
+    lists_hidden: bool  # whether x is h
 
     def given(self, x: Tensor) -> Independent:
         "The summed layer, given each row of `x`."
-        variables, field, precision = (
-            self.summed.variables,
-            self.summed.field,
-            self.summed.precision,
-        )
-        return Independent(variables, field + x @ self.W, precision)
+        field = self.summed.field + x @ self.W
+        return Independent(self.summed.variables, field, self.summed.precision)
 
     def log_mass(self, x: Tensor) -> Tensor:
         "log Σ exp(−E) over the summed layer, for each row of `x`."
@@ -62,11 +58,8 @@ def free_variables(model: EnergyModel, given: Tensor | None) -> Variables:
 # %% ../../nbs/inference/partition.ipynb #dc071ea8
 def smaller_layer(model: RBM, given: Tensor | None = None) -> Layers:
     "The model arranged to list whichever has fewer states: h, or the free part of v."
-    visible, (W, b, c) = (
-        free_variables(model, given),
-        cast(list[Tensor], [model.W, model.b, model.c]),
-    )
-    precision = model.precision
+    W, b, c = cast(list[Tensor], [model.W, model.b, model.c])
+    visible, precision = free_variables(model, given), model.precision
     if given is not None:
         free = given.isnan()
         W, b, c = W[free], b[free], c + given.nan_to_num().to(W) @ W
@@ -98,10 +91,8 @@ def _cut(variables: Variables) -> tuple[Variables, Variables]:
 
 def _blocks(variables: Variables, cost: int, like: Tensor) -> Iterator[Tensor]:
     "All the states in order, in blocks small enough to spend `cost` numbers on each."
-    n, size = (
-        int(variables.n_states),
-        max(1, (2**25 if like.is_cuda else 2**20) // max(cost, 1)),
-    )
+    room = 2**25 if like.is_cuda else 2**20  # numbers in a block
+    n, size = int(variables.n_states), max(1, room // max(cost, 1))
     for start in range(0, n, size):
         numbers = torch.arange(start, min(start + size, n), device=like.device)
         yield numbered_states(variables, numbers).to(like)
@@ -114,11 +105,11 @@ def layer_log_masses(layers: Layers) -> Iterator[Tensor]:
         yield from map(layers.log_mass, _blocks(layers.listed, width + len(W), W))
         return
     first, second = _cut(layers.listed)
-    x2, cut = all_states(second, W.device), first.width
-    B = x2 @ W[cut:]
-    for x1 in _blocks(first, len(x2) + width + cut, W):
-        A = layers.summed.field + x1 @ W[:cut]
-        yield (softplus_sums(A, B) + (x1 @ bias[:cut])[:, None] + x2 @ bias[cut:]).flatten()
+    x_B, cut = all_states(second, W.device), first.width
+    B = x_B @ W[cut:]
+    for x_A in _blocks(first, len(x_B) + width + cut, W):
+        A = layers.summed.field + x_A @ W[:cut]
+        yield (softplus_sums(A, B) + (x_A @ bias[:cut])[:, None] + x_B @ bias[cut:]).flatten()
 
 # %% ../../nbs/inference/partition.ipynb #2cd3e9e2
 def exact_cost(model: EnergyModel, given: Tensor | None = None) -> float:
@@ -136,9 +127,10 @@ def exact_cost(model: EnergyModel, given: Tensor | None = None) -> float:
 
 def can_enumerate(model: EnergyModel, given: Tensor | None = None, patience: float = 1) -> bool:
     "Whether the exact sum takes at most a few seconds, times `patience`."
-    limit = 2**22
+    limit = 2**22  # terms, each of which calls the model's own energy
     if isinstance(model, RBM):
         summed = smaller_layer(model, given).summed.variables
+        # Only bits have the fast kernel, and no more than 2²⁸ states are ever listed.
         limit = min(2**36 if summed.all_binary else 2**29, 2**28 * max(summed.width, 1))
     return exact_cost(model, given) <= limit * patience
 
@@ -206,14 +198,11 @@ def draw_numbers(blocks: Iterator[Tensor], n: int, generator: Generator) -> Tens
     total, start = torch.tensor(-math.inf, dtype=torch.float64, device=generator.device), 0
     for block in blocks:
         total = total.logaddexp(block.logsumexp(0))
-        steps = (block - total).exp().nan_to_num().cumsum(0)  # they end at M / T
-        place = torch.searchsorted(
-            steps, block.new_empty(n).uniform_(generator=generator), right=True
-        )
-        chosen, start = (
-            torch.where(place < len(block), start + place, chosen),
-            start + len(block),
-        )
+        steps = (block - total).exp().nan_to_num().cumsum(0)  # they end at m / S
+        uniform = block.new_empty(n).uniform_(generator=generator)
+        place = torch.searchsorted(steps, uniform, right=True)
+        chosen = torch.where(place < len(block), start + place, chosen)
+        start += len(block)
     if not total.isfinite():
         raise ValueError("Nothing can be drawn: every state allowed has probability zero.")
     return chosen

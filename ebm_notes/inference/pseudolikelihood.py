@@ -45,9 +45,8 @@ def flip_scores(a: Tensor, W: Tensor, b: Tensor, on: Tensor) -> Tensor:
     "Σ log P(unit | the rest) over two-valued units. Turning unit i on adds `W[i]` and `b[i]`."
     ever = on.any(0)  # in sparse rows, most units never need turning off
     gain = softplus_sums(a, W) + b
-    gain[:, ever] = torch.where(
-        on[:, ever], softplus_sums(a, -W[ever]) - b[ever], gain[:, ever]
-    )
+    turned_off = softplus_sums(a, -W[ever]) - b[ever]
+    gain[:, ever] = torch.where(on[:, ever], turned_off, gain[:, ever])
     return -softplus(gain - softplus(a).sum(-1, keepdim=True)).sum(-1)
 
 # %% ../../nbs/inference/pseudolikelihood.ipynb #87e76a91
@@ -59,14 +58,12 @@ def category_scores(a: Tensor, W: Tensor, b: Tensor, x: Tensor) -> Tensor:
 # %% ../../nbs/inference/pseudolikelihood.ipynb #39271de1
 def gaussian_scores(a: Tensor, w: Tensor, b: Tensor, precision: Tensor, x: Tensor) -> Tensor:
     "The log-density of one Gaussian unit's values `x` given the rest. `w` is its row of W."
-    sigma = float(precision) ** -0.5
+    s = float(precision) ** -0.5
     low, high = (float((b + part.sum()) / precision) for part in (w[w < 0], w[w > 0]))
-    grid = torch.arange(
-        low - 8 * sigma, high + 8 * sigma, 0.75 * sigma, dtype=a.dtype, device=a.device
-    )
+    grid = torch.arange(low - 8 * s, high + 8 * s, 0.75 * s, dtype=a.dtype, device=a.device)
     rivals = softplus_sums(a - x.outer(w), grid.outer(w)) + b * grid - precision * grid**2 / 2
     own = softplus(a).sum(-1) + b * x - precision * x**2 / 2
-    return own - rivals.logsumexp(-1) - math.log(0.75 * sigma)
+    return own - rivals.logsumexp(-1) - math.log(0.75 * s)
 
 # %% ../../nbs/inference/pseudolikelihood.ipynb #72c9b618
 @torch.no_grad()

@@ -33,7 +33,7 @@ def log_means_by_label(log_w: Tensor, k: Tensor) -> Tensor:
     totals = log_w.where(mine, -math.inf).logsumexp(1).nan_to_num()
     return totals[k] - mine.sum(1)[k].log()
 
-
+# %% ../../nbs/inference/sampling.ipynb #fee13c9b
 def anneal_population(
     model: EnergyModel,
     mixture: Mixture,
@@ -49,9 +49,8 @@ def anneal_population(
         if efficiency(log_w - means) < 0.5:
             kept = resample((log_w - means).exp(), n, generator)
             chains, k, log_w = pick(chains, kept), k[kept], means[kept]
-        chains, gain = traverse(
-            model, mixture.component(k), chains, betas[None], generator, given
-        )
+        base = mixture.component(k)
+        chains, gain = traverse(model, base, chains, betas[None], generator, given)
         log_w = log_w + gain[:, 0]
     return chains, log_w + mixture.credit(chains, k)
 
@@ -60,15 +59,14 @@ def draw_by_annealing(
     model: EnergyModel, n: int, generator: Generator, budget: int, given: Tensor | None = None
 ) -> Tensor:
     "`n` visible states from annealed populations, with as slow a walk as the model needs."
+    # The trial gets a third of the budget, and stops at a width of half a nat.
     *_, trial = rounds(model, generator, 0.5, max(budget // 3, 8192), given)
+    # −log(efficiency) is about the log-weights' variance, which falls as 1 / steps.
     wanted = 2 * trial.steps * max(1, 3 * math.log(1 / trial.efficiency))
     total = max(n, 256, min(4 * n, int(budget / wanted)))  # chains, of which n are kept
-    steps = max(64, int(min(wanted, 0.6 * budget / total)))
-    batches, schedule, parts = (
-        math.ceil(total / room_for(model, 2**14)),
-        trial.schedule(steps),
-        [],
-    )
+    steps = max(64, int(min(wanted, 0.6 * budget / total)))  # leaves some for the last sweeps
+    batches = math.ceil(total / room_for(model, 2**14))
+    schedule, parts = trial.schedule(steps), []
     for _ in range(batches):
         chains, log_w = anneal_population(
             model, trial.mixture, schedule, math.ceil(total / batches), generator, given
@@ -86,12 +84,11 @@ def draw_by_tempering(
     "`n` visible states from cold rungs, read whenever their states have been renewed."
     width, clamped = room_for(model, min(max(n, 1024), 4096)) // 8, clamp_mask(given)
     cold = search_modes(model, width, generator, given)
-    base = first_mixture(model, cold, generator, given).component(
-        cold.v.new_zeros((), dtype=torch.long)
-    )
+    broad = cold.v.new_zeros((), dtype=torch.long)  # base 0
+    base = first_mixture(model, cold, generator, given).component(broad)
     for rungs in (4, 8, 16, 32, 64):
         ladder = start_ladder(model, cold, base, generator, rungs, clamped)
-        for _ in range(30):
+        for _ in range(30):  # long enough for the rungs to settle
             ladder = temper(model, ladder, generator, clamped=clamped, adapt=0.2)
         if ladder.refusals.mean() < 0.5:
             break
@@ -102,15 +99,13 @@ def draw_by_tempering(
             if (ladder.ages[-1] < waited).float().mean() > 0.9:
                 break
         parts.append(ladder.cold.v.clone())
-    return torch.cat(parts[3:])  # the first three are the burn-in
+    return torch.cat(parts[3:])  # the first three still remember the start
 
 # %% ../../nbs/inference/sampling.ipynb #9f1eef66
 def _default_work(model: EnergyModel, n: int) -> float:
     "Sweeps for `n` draws: in proportion to `n`, but never so few as to starve a cheap model."
-    most, weights = (
-        min(default_budget(model) / 2, 2**23),
-        sum(x.numel() for x in model.parameters()),
-    )
+    most = min(default_budget(model) / 2, 2**23)  # for 10,000 draws
+    weights = sum(x.numel() for x in model.parameters())
     return max(most * n / 10_000, most / 32, min(most, 2**36 / max(weights, 1)))
 
 

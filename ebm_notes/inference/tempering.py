@@ -94,8 +94,9 @@ def temper(
     chains = step(model, chains, generator, sweeps=sweeps, beta=beta, base=base, clamped=mask)
     U = excess_energy(model, base, chains).view(rungs, n)
     source = swap(betas, U, generator) * n + torch.arange(n, device=U.device)
+    # A running mean, in which this round counts for a fifth.
     refusals = ladder.refusals.lerp(1 - swap_probability(betas, U).mean(1).to(betas), 0.2)
-    if adapt:
+    if adapt:  # the 0.01 keeps apart a pair that never refuses
         betas = betas.lerp(respace(betas, refusals + 0.01, rungs - 1), adapt)
     ages = (ladder.ages + 1) * (betas > 0)[:, None]
     moved = chains.v[source], chains.h[source], betas, refusals, ages.flatten()[source]
