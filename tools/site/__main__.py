@@ -14,6 +14,7 @@ import yaml
 from tools import notebooks
 from tools.notebooks import NBS, ROOT
 from tools.site import assets, chapters, contents, glossary, pages
+from tools.site.render import render
 
 
 def stage(book: Path, chosen: dict[str, str]) -> None:
@@ -24,7 +25,8 @@ def stage(book: Path, chosen: dict[str, str]) -> None:
     assets.copy_to(book / "vendor")
     configuration = contents.configuration()
     sidebar = configuration["website"]["sidebar"]
-    sidebar["contents"] = contents.keep_only(sidebar["contents"], chosen.values())
+    kept = contents.keep_only(sidebar["contents"], chosen.values())
+    sidebar["contents"] = contents.as_links(kept)
     (book / "_quarto.yml").write_text(yaml.safe_dump(configuration, sort_keys=False), "utf-8")
     for name, file in chosen.items():
         if file.endswith(".qmd"):
@@ -54,14 +56,14 @@ def build(chosen: dict[str, str], output: Path) -> None:
         book = Path(scratch) / "nbs"
         stage(book, chosen)
         execute(book, sources)
-        subprocess.run(["quarto", "render", book], check=True)
+        site = render(book, list(chosen.values()))
         for name, notebook in sources.items():
-            download = book / "_site" / "notebooks" / f"{name}.ipynb"
+            download = site / "notebooks" / f"{name}.ipynb"
             download.parent.mkdir(parents=True, exist_ok=True)
             nbformat.write(chapters.as_download(notebook), download)
         if output.exists():
             shutil.rmtree(output)
-        shutil.move(book / "_site", output)
+        shutil.move(site, output)
 
 
 def main() -> None:

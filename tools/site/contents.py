@@ -45,6 +45,19 @@ def keep_only(entries: list[Entry], files: Collection[str]) -> list[Entry]:
     ]
 
 
+def as_links(entries: list[Entry]) -> list[Entry]:
+    "Sidebar `entries` as titled links to pages, so that Quarto need not read their sources."
+
+    def link(entry: Entry) -> Entry:
+        if isinstance(entry, dict) and "contents" in entry:
+            return entry | {"contents": as_links(entry["contents"])}
+        entry = {"href": entry} if isinstance(entry, str) else entry
+        name = entry["href"].rpartition(".")[0]
+        return {"text": entry.get("text") or title(name), "href": f"{name}.html"}
+
+    return list(map(link, entries))
+
+
 def check_sidebar(listed: list[str], present: Collection[str]) -> None:
     "Refuse a sidebar that leaves out a page, repeats one, or lists one that does not exist."
     faults = [f"{file} is missing from the sidebar" for file in present if file not in listed]
@@ -72,7 +85,9 @@ def take_front_matter(notebook: NotebookNode) -> dict[str, Any]:
 
 @cache
 def title(name: str) -> str:
-    "The title of the notebook `name`."
+    "The title of the page `name`."
+    if (page := NBS / f"{name}.qmd").exists():
+        return next(yaml.safe_load_all(page.read_text("utf-8")))["title"]
     return take_front_matter(notebooks.read(name))["title"]
 
 

@@ -1,0 +1,45 @@
+"""Quarto renders one page at a time, so each core gets a copy of the book and a share of it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+LINK_TO_SOURCE = re.compile(r"(?<=\]\()([\w./-]+)\.(?:ipynb|qmd)(?=[#)])")
+LEAST_SHARE = 12  # pages, below which a second Quarto costs more to start than it saves
+
+
+def link_to_pages(text: str) -> str:
+    "`text` with links to pages in place of their sources, which another copy may hold."
+    return LINK_TO_SOURCE.sub(r"\1.html", text)
+
+
+def _render_only(share: list[str], files: list[str], book: Path, copy: Path) -> Path:
+    shutil.copytree(book, copy)
+    for file in files:
+        if file in share:
+            (copy / file).write_text(link_to_pages((book / file).read_text("utf-8")), "utf-8")
+        else:
+            (copy / file).unlink()
+    subprocess.run(["quarto", "render", copy], check=True)
+    return copy / "_site"
+
+
+def render(book: Path, files: list[str]) -> Path:
+    "Render the `files` in `book`, and return the folder that holds the site."
+    files = sorted(files, key=lambda file: file != "index.ipynb")
+    n = max(1, min(os.cpu_count() or 1, 4, len(files) // LEAST_SHARE))
+    with ThreadPoolExecutor(n) as pool:
+        jobs = [
+            pool.submit(_render_only, files[k::n], files, book, book.with_name(f"share{k}"))
+            for k in range(n)
+        ]
+    parts, site, index = [job.result() for job in jobs], book / "_site", []
+    for part in reversed(parts):  # the first has the front page, and the others a stand-in
+        shutil.copytree(part, site, dirs_exist_ok=True)
+        index = json.loads((part / "search.json").read_text("utf-8")) + index
+    (site / "search.json").write_text(json.dumps(index), "utf-8")
+    return site
