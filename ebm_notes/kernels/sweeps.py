@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .compile import in_parts, inlined, share, threads_for
-from .draws import draw_two_valued, normals, pick_category, word
+from .draws import draw_category, draw_two_valued, normals, uniform, word
 from ebm_notes.kernels.lanes import (
     LANES,
     count_bits,
@@ -28,6 +28,7 @@ from ebm_notes.kernels.lanes import (
     sqrt,
     store,
     total,
+    transpose,
 )
 from ebm_notes.kernels.products import (
     BLOCK,
@@ -107,28 +108,33 @@ _REFRESH = 128  # half-steps after which fields are summed afresh, so rounding c
 
 
 @inlined
-def _draw(
-    x: Any, runs: Any, hidden: bool, table: Any, beta: float, key: int, sums: Any, picks: Any
-) -> None:
-    "Turn one layer's fields into draws, in place."
+def _draw(x: Any, runs: Any, hidden: bool, table: Any, beta: float, key: int) -> None:
+    "Turn one chain's fields into draws, in place, except those of categorical units."
     first, last = (len(runs) - 1, len(runs)) if hidden else (0, len(runs) - 1)
-    for run in range(first, last):  # all reads before any write, so that they can overlap
-        if runs[run, 0] == _CATEGORICAL:
-            picks[run] = pick_category(x, runs[run, 1], runs[run, 2], key, sums)
     for run in range(first, last):
         kind, start, stop = runs[run, 0], runs[run, 1], runs[run, 2]
-        if kind == _CATEGORICAL:
-            for i in range(start, stop, LANES):
-                store(x, i, stop - i, repeat(0.0))
-            x[picks[run]] = 1
-        elif kind == _REAL:
+        if kind == _REAL:
             for i in range(start, stop, LANES):
                 n = stop - i
                 base = _entry(table, 0, BASE_PRECISION, i, n)
                 precision = base + beta * _excess(table, 0, PRECISION, i, n)
                 store(x, i, n, load(x, i, n) / precision + normals(key, i) / sqrt(precision))
-        else:
+        elif kind != _CATEGORICAL:
             draw_two_valued(x, start, stop, key, np.float32(-1 if kind == _SPIN else 0))
+
+
+@inlined
+def _draw_categories(xs: Any, n: int, runs: Any, keys: Any, turned: Any, shares: Any) -> None:
+    "Draw the categorical units of up to sixteen chains, each a row of `xs`, in place."
+    for i in range(0, n, LANES):
+        transpose(xs, i, xs.shape[1], turned, i * LANES, LANES)
+    for run in range(len(runs)):
+        if runs[run, 0] == _CATEGORICAL:
+            for r in range(LANES):
+                shares[r] = uniform(keys[r], runs[run, 1])
+            draw_category(turned, runs[run, 1], runs[run, 2], load(shares, 0, LANES))
+    for i in range(0, n, LANES):
+        transpose(turned, i * LANES, LANES, xs, i, xs.shape[1])
 
 
 @inlined
@@ -166,9 +172,13 @@ def _sweep(
     (chains, width), n_hidden = v.shape, h.shape[1]
     start, stop = share(chains, part, parts)
     block, longest = min(BLOCK, stop - start), max(len(up), len(down)) * PANEL
-    fields, x = scratch(block * ((len(up) | 1) + (len(down) | 1)) * PANEL), scratch(longest)
+    fields = scratch(block * ((len(up) | 1) + (len(down) | 1)) * PANEL)
     lists, changes_only = empty_lists(block, longest), np.zeros(block, np.bool_)
-    sums, picks = scratch(longest), np.empty(len(runs), np.int64)
+    most = 1  # the chains that are drawn together
+    for kind in runs[:, 0]:
+        most = LANES if kind == _CATEGORICAL else most
+    xs, turned = scratch(most * (longest + LANES)).reshape(most, -1), scratch(most * longest)
+    xs[:], keys, shares = 0, np.zeros(LANES, np.uint64), scratch(LANES)
     flat_v, flat_h = v.reshape(-1), h.reshape(-1)
     for first in range(start, stop, BLOCK):
         rows = min(BLOCK, stop - first)
@@ -186,8 +196,10 @@ def _sweep(
             padded = len(panels) * PANEL
             add_rows(panels, lists, spans, changes_only[:rows], fields, origin, stride, padded)
 
+            group = 1 if hidden else most
             for r in range(rows):
-                chain, row = first + r, origin + r * stride
+                chain, row, member = first + r, origin + r * stride, r & (group - 1)
+                x = xs[member]
                 if len(log_weights):
                     old, beta = betas[half // 2], betas[half // 2 + 1]
                     if hidden:
@@ -203,16 +215,22 @@ def _sweep(
                     store(x, i, LANES, field)
                     if last and hidden and len(means):
                         store(means, chain * n + i, n - i, sigmoid(field))
-                own_key = word(key, half * chains + chain)
-                _draw(x, runs, hidden, table, beta, own_key, sums, picks)
-                mask = -1 if hidden else min(chain, len(clamped) - 1) * width
-                shorter = _commit(x, state, chain * n, n, clamped, mask)
-                changes_only[r] = shorter and (half - first_half) % _REFRESH > 0
-                if not last:
-                    source, at = (x, 0) if changes_only[r] else (state, chain * n)
-                    if r == 0:
-                        spans = spans_for(rows, count_nonzeros(source, at, n), n)
-                    list_nonzeros(source, at, n, lists, spans, r)
+                keys[member] = word(key, half * chains + chain)
+                _draw(x, runs, hidden, table, beta, keys[member])
+                if member < group - 1 and r < rows - 1:
+                    continue
+                if group > 1:
+                    _draw_categories(xs, n, runs, keys, turned, shares)
+                for q in range(r - member, r + 1):
+                    chain, x = first + q, xs[q & (group - 1)]
+                    mask = -1 if hidden else min(chain, len(clamped) - 1) * width
+                    shorter = _commit(x, state, chain * n, n, clamped, mask)
+                    changes_only[q] = shorter and (half - first_half) % _REFRESH > 0
+                    if not last:
+                        source, at = (x, 0) if changes_only[q] else (state, chain * n)
+                        if q == 0:
+                            spans = spans_for(rows, count_nonzeros(source, at, n), n)
+                        list_nonzeros(source, at, n, lists, spans, q)
 
 # %% ../../nbs/kernels/sweeps.ipynb #b439799f
 _NO_ROWS, _NO_WEIGHTS, _COLD = np.empty((0, 0), np.float32), np.empty(0), np.ones(1, np.float32)

@@ -155,7 +155,7 @@ class RBMLearner(Learner):
             self.find_means(self.free)
         self.sum_phases()
         if model.n_real:
-            squares = self.weights @ self.v[:, model.real_slots] ** 2
+            squares = (self.weights @ self.v.square())[model.real_slots]
             self.dsigma.copy_(-squares * (-2 * model.log_sigma).exp())
         if negative == "exact":
             with torch.enable_grad():
