@@ -23,7 +23,7 @@ from ebm_notes.inference.questions import Base, Chains, anneal, step
 from ebm_notes.models.units import Independent
 from ebm_notes.theory.joint import all_states
 
-OURS, ESTIMATOR = "ebm_notes", "ebm_notes.sklearn"
+OURS = "ebm_notes"
 ALL = tuple(TRAINERS)
 Work = tuple[Callable[[], Any], int]
 
@@ -35,7 +35,6 @@ class Job:
     peers: tuple[str, ...]
     products: float  # multiply-adds in one unit of work, done as dense matrix products
     target: int = 2
-    ours: str = OURS
 
 
 def rows_of(source: str, data: Path | None) -> Any:
@@ -74,12 +73,6 @@ def update(
     n = rows.shape[1]
     kind = {"protein": "categorical", "real": "real"}.get(source, "binary")
     units = {"binary": n, "categorical": ebm.categorical(*[21] * n), "real": ebm.real(n)}[kind]
-    if who == ESTIMATOR:
-        from ebm_notes.sklearn import BernoulliRBM as Ours
-
-        epochs = max(1, updates * batch // len(rows))
-        model = Ours(hidden, batch_size=batch, n_iter=epochs, random_state=0)
-        return lambda: model.fit(rows), epochs * len(rows) // batch
     if who == OURS:
         options = {"updates": updates, "batch_size": batch, "gibbs_steps": 1}
         return lambda: ebm.fit(ebm.RBM(units, hidden).to(device), rows, **options), updates
@@ -98,7 +91,7 @@ def trained(
     else:
         W, b, c = np.random.default_rng(0).normal(0, 0.1, (784, 500)), [-2] * 784, [-1] * 500
     W, b, c = (np.array(x, dtype, order="C") for x in (W[:, :hidden], b, c[:hidden]))
-    if who in ("scikit-learn", ESTIMATOR):
+    if who == "scikit-learn":
         model = BernoulliRBM(hidden, random_state=0)
         model.components_, model.intercept_visible_, model.intercept_hidden_ = W.T.copy(), b, c
         return model
@@ -159,11 +152,11 @@ def features(who: str, data: Path | None, device: str) -> Work:
     return lambda: ebm.features(model, rows) if who == OURS else model.transform(rows), 1
 
 
-def _update(what: str, shape: tuple[int, int], batch: int, *rest: Any, **more: Any) -> Job:
+def _update(what: str, shape: tuple[int, int], batch: int, *rest: Any) -> Job:
     source, updates, peers, target = rest
     name = f"update, {shape[0]:,}×{shape[1]}, batch {batch}{what}"
     build = partial(update, source, shape[1], batch, updates)
-    return Job(name, build, peers, 5 * batch * shape[0] * shape[1], target, **more)
+    return Job(name, build, peers, 5 * batch * shape[0] * shape[1], target)
 
 
 _SWEEP = 2 * 784 * 500

@@ -4,15 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 import ebm_notes as ebm
+from benchmarks._data import binary_splits
 from ebm_notes import book
 
 Row = dict[str, Any]
 TRAINED_RBM = Path(__file__).parents[1] / "build" / "mnist-500.safetensors"
-SPLITS = ("train", "valid", "test")
 
 
 def describe(name: str, model: Any, test: Any, seconds: float | None = None) -> Row:
@@ -70,10 +69,8 @@ def run(data: Path | None) -> list[Row]:
     if data is None:
         return rows
     for name in ("plants", "accidents"):
-        with np.load(data / f"binary/{name}.npz") as file:
-            rows += small(name, *(file[split] for split in SPLITS))
-    with np.load(data / "mnist/binarized_mnist.npz") as file:
-        train, valid, test = (np.unpackbits(file[split], axis=1)[:, :784] for split in SPLITS)
+        rows += small(name, *binary_splits(data, name))
+    train, valid, test = binary_splits(data, "MNIST")
     rbm: Any = ebm.load(TRAINED_RBM) if TRAINED_RBM.exists() else ebm.RBM(784, 500)
     if not TRAINED_RBM.exists():
         timed_fit(rbm, train, valid)

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from benchmarks._jobs import JOBS, OURS
+from benchmarks._jobs import JOBS
 from benchmarks.speed import table
 
 
 def run(data: Path | None) -> list[dict[str, Any]]:
     if not torch.cuda.is_available():
         return []
-    return table([job for job in JOBS if job.ours == OURS], data, "cuda")
+    return table(JOBS, data, "cuda")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks._jobs import JOBS, Job
+from benchmarks._jobs import JOBS, OURS, Job
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def _serve(pipe: Connection, job: Job, who: str, data: Path | None, device: str) -> None:
@@ -73,8 +73,8 @@ def table(jobs: list[Job], data: Path | None, device: str) -> list[dict[str, Any
         peers = [peer for peer in job.peers if device == "cpu" or peer != "scikit-learn"]
         if not peers:
             continue
-        times, memory = race(job, [job.ours, *peers], data, device)
-        ours = times.pop(job.ours)
+        times, memory = race(job, [OURS, *peers], data, device)
+        ours = times.pop(OURS)
         peer = min(times, key=lambda who: np.median(times[who]))
         rows.append(
             {
@@ -85,7 +85,7 @@ def table(jobs: list[Job], data: Path | None, device: str) -> list[dict[str, Any
                 "ratio": round(float(np.median(times[peer]) / np.median(ours)), 1),
                 "target": job.target if device == "cpu" else 3,
                 "dense products, ms": float(f"{1e3 * job.products / rate:.2g}"),
-                "peak MB, ours / peer": f"{memory[job.ours]:.0f} / {memory[peer]:.0f}",
+                "peak MB, ours / peer": f"{memory[OURS]:.0f} / {memory[peer]:.0f}",
             }
         )
         print(*rows[-1].values(), sep=" | ", flush=True)

@@ -27,6 +27,18 @@ def seconds(command: list[str], folder: str, repeats: int = 3, **env: str) -> fl
     return round(statistics.median(times), 2)
 
 
+def import_seconds() -> dict[str, float]:
+    "What each import adds to the ones before it, timed inside a new process."
+    names = "torch", "ebm_notes", "ebm_notes.verbs"
+    script = "import time; " + "; ".join(
+        f"start = time.perf_counter(); import {name}; print(time.perf_counter() - start)"
+        for name in names
+    )
+    runs = [subprocess.check_output([sys.executable, "-c", script]).split() for _ in range(5)]
+    labels = "import torch", "then import ebm_notes", "then the first use of a verb's name"
+    return dict(zip(labels, np.median(np.array(runs, float), 0).round(3).tolist()))
+
+
 def run(data: Path | None) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         rows, what = Path(folder, "rows.csv"), "nltcs" if data else "16,000 generated rows"
@@ -34,11 +46,7 @@ def run(data: Path | None) -> list[dict[str, Any]]:
             rows = data / "tables/nltcs.train.data"
         else:
             np.savetxt(rows, clustered_bits(16_000, 16, 0.3), "%d", ",")
-        imports = ["torch", "torch, ebm_notes", "torch, ebm_notes.verbs"]
-        found = {
-            f"import {x}": seconds([sys.executable, "-c", f"import {x}"], folder, 5)
-            for x in imports
-        }
+        found = import_seconds()
         found["ebm-notes --help"] = seconds([COMMAND, "--help"], folder, 5)
         for label in ("compiling everything", "compiled"):
             found[f"ebm-notes demo, {label}"] = seconds(
