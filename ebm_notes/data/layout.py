@@ -88,7 +88,7 @@ def _could_be_data(cells: Sequence[str], columns: Sequence[Sequence[str]]) -> bo
             return False
         if not cell:  # the corner above an index
             return len(set(below)) == len(below) and "." not in "".join(below)
-        bits = set(below) == {"0", "1"} or (set(below) == {"0"} and cell != "1")
+        bits = set(below) <= {"0", "1"} and cell not in ("0", "1")
         return bits or any(x.endswith(".0") for x in below) or not any(map(is_number, below))
 
     return len(cells) < 8 and not any(map(is_foreign, cells, columns))
