@@ -107,6 +107,19 @@ def test_results_do_not_depend_on_the_number_of_threads(threads):
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+def test_mixed_chains_do_not_depend_on_how_they_are_grouped(threads):
+    units = sum([ebm.real(1), ebm.categorical(5), ebm.spin(2), ebm.binary(1)] * 9, ebm.spin(1))
+    random, found = np.random.default_rng(0), []
+    W, b, c = (random.normal(0, 0.2, shape) for shape in ((82, 30), 82, 30))
+    model = ebm.RBM.from_weights(W, b, c, units)
+    for count in (1, 3):
+        threads(count)
+        start = Chains(torch.zeros(101, 82), torch.zeros(101, 30))
+        found.append(step(model, start, torch.Generator().manual_seed(0), sweeps=9).v)
+    assert torch.equal(*found)
+    assert torch.equal(model.to_state(model.to_codes(found[0])), found[0])
+
+
 def test_a_kernel_compiles_with_nowhere_to_cache():
     namespace = {}
     exec("def double(x): return 2 * x", namespace)

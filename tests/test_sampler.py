@@ -21,6 +21,7 @@ ROUTES = [
 LAYERS = {
     "binary": ebm.binary(4),
     "mixed": ebm.spin(1) + ebm.categorical(3) + ebm.binary(1) + ebm.categorical(18),
+    "alternating": sum([ebm.spin(1), ebm.binary(1), ebm.categorical(2)] * 2, ebm.binary(1)),
 }
 N = 4000
 

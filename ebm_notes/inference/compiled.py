@@ -139,7 +139,7 @@ def layers_of(model: RBM, base: Base | None = None) -> tuple[Any, ...]:
         table[:, BASE_BIAS, width:] = floats(base.hidden.field)
         if base.visible.precision is not None:
             table[:, BASE_PRECISION, :width] = floats(base.visible.precision)
-    return up, down, table, runs_of(model.visible, n_hidden)
+    return up, down, table, *runs_of(model.visible, n_hidden)
 
 
 def _run(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .compile import in_parts, inlined, share, threads_for
-from .draws import draw_category, draw_two_valued, normals, uniform, word
+from .draws import draw_category, normals, two_valued, uniform, word
 from ebm_notes.kernels.lanes import (
     LANES,
     count_bits,
@@ -47,16 +47,23 @@ _BINARY, _SPIN, _CATEGORICAL, _REAL = range(len(KINDS))
 
 
 @lru_cache(maxsize=64)
-def runs_of(variables: Variables, n_hidden: int) -> np.ndarray:
-    "Kind, start and stop of each run of slots drawn in one go. The hidden layer is last."
+def runs_of(variables: Variables, n_hidden: int) -> tuple[np.ndarray, np.ndarray]:
+    """Kind, start and stop of each run of slots drawn in one go, and the kind of every slot.
+
+    Tables often alternate their kinds of column, so a run skips over a few slots of other
+    kinds. Each categorical unit is a run of its own, and the hidden layer is the last run.
+    """
     runs: list[list[int]] = []
-    for name, start, stop in zip(variables.kinds, variables.starts, variables.starts[1:]):
-        kind = KINDS.index(name)
-        if runs and runs[-1][0] == kind != _CATEGORICAL:
-            runs[-1][2] = stop
+    latest: dict[int, list[int]] = {}
+    kinds = [KINDS.index(name) for name in variables.kinds]
+    for kind, start, stop in zip(kinds, variables.starts, variables.starts[1:]):
+        if kind in latest and kind != _CATEGORICAL and start - latest[kind][2] < LANES:
+            latest[kind][2] = stop
         else:
-            runs.append([kind, start, stop])
-    return np.array([*runs, [_BINARY, 0, n_hidden]], np.int64)
+            latest[kind] = [kind, start, stop]
+            runs.append(latest[kind])
+    slots = np.r_[np.repeat(kinds, variables.widths), np.full(n_hidden, _BINARY)]
+    return np.array([*runs, [_BINARY, 0, n_hidden]], np.int64), slots.astype(np.float32)
 
 # %% ../../nbs/kernels/sweeps.ipynb #68029597
 @inlined
@@ -108,19 +115,27 @@ _REFRESH = 128  # half-steps after which fields are summed afresh, so rounding c
 
 
 @inlined
-def _draw(x: Any, runs: Any, hidden: bool, table: Any, beta: float, key: int) -> None:
+def _draw(
+    x: Any, runs: Any, kinds: Any, hidden: bool, table: Any, beta: float, key: int
+) -> None:
     "Turn one chain's fields into draws, in place, except those of categorical units."
     first, last = (len(runs) - 1, len(runs)) if hidden else (0, len(runs) - 1)
+    column = len(kinds) - runs[-1, 2] if hidden else 0
     for run in range(first, last):
         kind, start, stop = runs[run, 0], runs[run, 1], runs[run, 2]
-        if kind == _REAL:
-            for i in range(start, stop, LANES):
-                n = stop - i
+        if kind == _CATEGORICAL:
+            continue
+        own = word(key, -2 - kind)  # runs of different kinds can overlap
+        for i in range(start, stop, LANES):
+            field, n = load(x, i, LANES), stop - i
+            if kind == _REAL:
                 base = _entry(table, 0, BASE_PRECISION, i, n)
                 precision = base + beta * _excess(table, 0, PRECISION, i, n)
-                store(x, i, n, load(x, i, n) / precision + normals(key, i) / sqrt(precision))
-        elif kind != _CATEGORICAL:
-            draw_two_valued(x, start, stop, key, np.float32(-1 if kind == _SPIN else 0))
+                new = field / precision + normals(own, i) / sqrt(precision)
+            else:
+                new = two_valued(field, own, i, np.float32(-1 if kind == _SPIN else 0))
+            other = load(kinds, column + i, n) - kind
+            store(x, i, n, if_less(0.0, other * other, field, new))
 
 
 @inlined
@@ -159,6 +174,7 @@ def _sweep(
     down: Any,
     table: Any,
     runs: Any,
+    kinds: Any,
     v: Any,
     h: Any,
     clamped: Any,
@@ -216,7 +232,7 @@ def _sweep(
                     if last and hidden and len(means):
                         store(means, chain * n + i, n - i, sigmoid(field))
                 keys[member] = word(key, half * chains + chain)
-                _draw(x, runs, hidden, table, beta, keys[member])
+                _draw(x, runs, kinds, hidden, table, beta, keys[member])
                 if member < group - 1 and r < rows - 1:
                     continue
                 if group > 1:
@@ -237,7 +253,7 @@ _NO_ROWS, _NO_WEIGHTS, _COLD = np.empty((0, 0), np.float32), np.empty(0), np.one
 
 
 def sweep(
-    layers: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    layers: tuple[np.ndarray, ...],
     v: np.ndarray,
     h: np.ndarray,
     halves: range,
@@ -250,7 +266,7 @@ def sweep(
 ) -> None:
     """Advance float32 chains in place: even `halves` draw `h`, and odd ones draw `v`.
 
-    `layers` holds the panels of W and of its transpose, the table and the runs. `clamped` has
+    `layers` holds the panels of W and of its transpose, the table and `runs_of`. `clamped` has
     one row, or one for each chain. So has `betas`, unless `log_weights` is given to be added
     to: then it is the schedule. `means` receives E[h | v] if the last half-step draws `h`.
     """
