@@ -74,7 +74,9 @@ def fit(model: EnergyModel, train: Any, valid: Any = None, **options: Any) -> Hi
     - `seconds`: train for this long instead, or until `updates` if that comes first. Such a
       run does not repeat exactly.
     - `weights`: one for each training row. A weight of 2 counts as two copies.
-    - `batch_size` (128), `chains` (256, or `batch_size` if given), `gibbs_steps` (4).
+    - `batch_size` (128): the rows in each update.
+    - `chains` (256): the Markov chains of the negative phase; `batch_size` if that is given.
+    - `gibbs_steps` (4): their sweeps in each update.
     - `learning_rate`, `l1`, `l2`: the peak step size, and the penalties on the weights.
     - `negative`: "persistent", "cd", "tempered" or "exact". By default it is exact for a tiny
       model, and otherwise persistent, changing to tempered if the chains stop moving. The

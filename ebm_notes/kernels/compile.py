@@ -32,8 +32,9 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     "Compile `function` on its first call, and keep the result for later processes."
     function.__qualname__ += "_" + _DIGEST[:8]
     compiled = numba.njit(**_OPTIONS, **options)(function)
-    with suppress(RuntimeError):  # numba's way to say that it has nowhere to write
-        compiled.enable_caching()
+    if function.__module__ != "__main__":
+        with suppress(RuntimeError):  # numba's way to say that it has nowhere to write
+            compiled.enable_caching()
     return compiled
 
 

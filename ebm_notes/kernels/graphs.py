@@ -34,9 +34,7 @@ def replayed(work: Callable[[], None], generator: Generator) -> Callable[[], Non
         # work above may still be using: so each stream waits for the other.
         usual, own = torch.cuda.current_stream(device), torch.cuda.Stream(device)
         own.wait_stream(usual)
-        with torch.cuda.stream(
-            own
-        ):  # `torch.cuda.graph` would also empty the allocator's cache
+        with torch.cuda.stream(own):  # `torch.cuda.graph` would also empty the memory cache
             graph.capture_begin()
             work()
             graph.capture_end()
