@@ -240,9 +240,7 @@ def fit_mixture(
     before, after = (trial.log_claims(x).exp().to(means) for x in (chains, later))
     modes = (linked(before.T * weights @ after) @ before.T * weights)[1:]
     mass, order = modes.sum(1).sort(descending=True, stable=True)
-    slight = min(
-        0.1, 0.001 * float(weights.sum())
-    )  # a tenth of a chain, or a thousandth of all
+    slight = min(0.1, 0.001 * float(weights.sum()))  # a tenth of a chain, or 0.1 % of all
     narrow = modes[order[mass > slight][:64]]  # the 64 heaviest
     broad = 1.02 * weights - narrow.sum(0)  # what they leave, and 2 % of every chain
     return bases_for(model, means, variances, torch.cat([broad[None], narrow]), given), later

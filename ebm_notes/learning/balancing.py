@@ -51,7 +51,8 @@ def best_shift(data: Tensor, samples: Tensor) -> Tensor:
 
 # %% ../../nbs/learning/balancing.ipynb #9878abde
 ROUNDS = 4
-WORTH_TAKING, WORTH_REPEATING = 0.005, 0.05  # gains, in nats per row
+WORTH_TAKING = 0.005  # a gain, in nats per row
+WORTH_REPEATING = 0.05
 
 
 def balance(model: RBM, v: Tensor, generator: Generator, budget: int) -> float:
