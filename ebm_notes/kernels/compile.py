@@ -41,7 +41,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     "A piece of a kernel: compiled into each caller, and not callable from Python."
     options: Any = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**_OPTIONS, **options, _nrt=False)(function)
+    options["_nrt"] = False  # it allocates nothing, so it need not count references to arrays
+    return numba.njit(**_OPTIONS, **options)(function)
 
 # %% ../../nbs/kernels/compile.ipynb #2d45703b
 MOST_THREADS = ContextVar("MOST_THREADS", default=2**16)

@@ -310,16 +310,17 @@ def transpose(
     "Copy a 16 × 16 block, transposed. A stride is the distance between an array's rows."
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(kind: Any, array: Any, first: Any, step: Any, i: int) -> Any:
+        def row(kind: Any, arguments: Any, i: int) -> Any:
+            array, first, step = arguments
             position = builder.add(first, builder.mul(step, first.type(i)))
             return _address(context, builder, kind, array, position)
 
-        rows = [builder.load(row(source, *values[:3], i), align=4) for i in range(LANES)]
+        rows = [builder.load(row(source, values[:3], i), align=4) for i in range(LANES)]
         zips = [[start + i // 2 + LANES * (i % 2) for i in range(LANES)] for start in (0, 8)]
         for _ in range(4):  # four perfect shuffles of 16 rows transpose them
             rows = [_shuffle(builder, rows[i], rows[i + 8], z) for i in range(8) for z in zips]
         for i, x in enumerate(rows):
-            builder.store(x, row(target, *values[3:], i), align=4)
+            builder.store(x, row(target, values[3:], i), align=4)
 
     whole = types.int64
     return types.void(source, whole, whole, target, whole, whole), lower
