@@ -50,15 +50,15 @@ def write_delimited(
     frame: pd.DataFrame, file: TextIO, separator: str, scratch: Path | None = None
 ) -> None:
     "Write a table with no index, and a header if it has names. Drafts go in `scratch`."
-    safe = pd.DataFrame(dict(enumerate(_protected(c) for _, c in frame.items())), copy=False)
+    safe = frame.set_axis(range(frame.shape[1]), axis=1)
+    if texts := [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]:
+        safe = pd.DataFrame({j: _protected(c) for j, c in safe.items()}, copy=False)
     names = [protect(str(name)) for name in frame.columns]
     gap = "NaN" if frame.isna().all(axis=1).any() else ""  # a reader would skip an empty row
     decimal = "," if frame.attrs.get("decimal") == "," else "."
     is_long = len(frame) >= LONG and decimal == "."
     short = safe.head(0) if is_long else safe
-    returns = any(
-        "\r" in str(x) for _, c in short.items() if c.dtype.kind == "O" for x in c.unique()
-    )
+    returns = any("\r" in str(x) for j in texts for x in short[j].unique())
     short.to_csv(
         file,
         sep=separator,
