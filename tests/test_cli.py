@@ -134,6 +134,16 @@ def test_scores_and_features_keep_the_identifiers(run, pets):
     assert run(f"features {pets} new.csv").out.startswith("id,h0,h1,h2,h3\nA,")
 
 
+def test_totals_are_not_scored_and_a_doubt_is_one_note(run, pets):
+    rows = "id,animal,agent,kilos\nA,cat,000,4.2\nB,dog,001,14.2\n"
+    Path("plain.csv").write_text(rows)
+    Path("summed.csv").write_text(rows + "Total,,,18.4\n")
+    printed = run(f"score {pets} summed.csv --json")
+    assert printed.out == run(f"score {pets} plain.csv --json").out and "totals" in printed.err
+    Path("two.csv").write_text("0,1\n1,1\n0,0\n")
+    assert "Note: In two.csv, line 1" in run("fit two.csv -o m --hidden 1 --updates 1").err
+
+
 def test_an_alignment(run):
     Path("family.fasta").write_text(">a\nAC-\n>b\nDCA\n" * 10)
     run("fit family.fasta -o m --hidden 2 --updates 5")
