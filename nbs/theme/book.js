@@ -1,7 +1,11 @@
-// What every page does: glossary pop-ups, equations that fit, and links into folded code.
+// What every page does: glossary pop-ups, equations and tables that fit, good line breaks, and
+// links into folded code.
 (() => {
   const MARGIN = 10; // pixels between a pop-up and the edge of the window
   const SMALLEST = 0.7; // an equation shrinks this far to fit, and then scrolls
+  const SHORT = { formula: 14, code: 26 }; // characters, up to which it is never broken
+  // Frames, and tables with formulas for headings, keep their shape and scroll.
+  const WORDY_TABLES = "main table:has(thead):not(.dataframe, :has(thead .math))";
 
   function addPopUp(term, number) {
     const popUp = document.createElement("span");
@@ -41,24 +45,76 @@
     addEventListener("scroll", place, { passive: true });
   }
 
-  // An observer, because equations in a folded solution have no width until it is opened.
-  function fitEquations() {
-    const widths = new WeakMap();
-    const fit = (block) => {
-      const formula = block.querySelector(".katex-display");
+  // An observer, because what is in a folded solution has no width until it is opened.
+  function whenWidthChanges(block, fit) {
+    let width;
+    new ResizeObserver(() => {
+      if (width !== block.clientWidth) requestAnimationFrame(fit);
+      width = block.clientWidth;
+    }).observe(block);
+  }
+
+  function fitEquation(block) {
+    const formula = block.querySelector(".katex-display");
+    whenWidthChanges(block, () => {
       formula.style.fontSize = "";
       const scale = block.clientWidth / block.scrollWidth;
       if (scale < 1) formula.style.fontSize = `${Math.max(SMALLEST, 0.98 * scale)}em`;
-    };
-    const observer = new ResizeObserver((entries) => {
-      for (const { target } of entries) {
-        if (widths.get(target) === target.clientWidth) continue;
-        widths.set(target, target.clientWidth);
-        requestAnimationFrame(() => fit(target));
-      }
     });
-    for (const block of document.querySelectorAll(".math.display:has(.katex-display)")) {
-      observer.observe(block);
+  }
+
+  function fitTable(table) {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
+    for (const cell of table.querySelectorAll("td:not([colspan])")) {
+      cell.dataset.heading = headings[cell.cellIndex];
+    }
+    whenWidthChanges(table.parentElement, () => {
+      table.classList.remove("cards");
+      table.classList.toggle("cards", table.scrollWidth > table.clientWidth + 1);
+    });
+  }
+
+  // A line may break inside a formula, but not between it and a comma or bracket that touches it.
+  function joinPunctuation(formula) {
+    const take = (text, pattern) => {
+      const [touching] = pattern.exec(text?.data ?? "");
+      if (touching) text.data = text.data.replace(pattern, "");
+      return touching;
+    };
+    const before = take(formula.previousSibling, /\S*$/);
+    const after = take(formula.nextSibling, /^\S*/);
+    const joined = document.createElement("span");
+    joined.className = "joined";
+    formula.replaceWith(joined);
+    joined.append(before, formula, after);
+    const drawn = formula.querySelector(".katex-html");
+    if (drawn?.textContent.length > SHORT.formula) {
+      for (const part of [...drawn.children].slice(1)) part.before(document.createElement("wbr"));
+    }
+  }
+
+  // After each opening bracket, so that a long call is not broken in the middle of a name.
+  function allowBreaks(code) {
+    for (const text of [...code.childNodes].filter((node) => node instanceof Text)) {
+      const pieces = text.data.split(/(\()/);
+      const gap = () => document.createElement("wbr");
+      text.replaceWith(...pieces.flatMap((piece) => (piece === "(" ? [piece, gap()] : piece)));
+    }
+  }
+
+  // Tells the style sheet how each piece of code may wrap.
+  function markCode() {
+    for (const code of document.querySelectorAll("main :not(pre) > code")) {
+      code.classList.toggle("short", code.textContent.length <= SHORT.code);
+    }
+    for (const line of document.querySelectorAll("pre > code.sourceCode > span")) {
+      line.style.setProperty("--indent", `${/^ */.exec(line.textContent)[0].length}ch`);
+      if (/\S{30}/.test(line.textContent)) allowBreaks(line);
+    }
+    document.querySelectorAll(".api h3 > code").forEach(allowBreaks);
+    for (const output of document.querySelectorAll(".cell-output pre")) {
+      const aligned = output.textContent.match(/^.*\S {2,}\S/gm) ?? [];
+      output.classList.toggle("columns", aligned.length > 1);
     }
   }
 
@@ -70,7 +126,12 @@
   addEventListener("hashchange", unfoldTarget);
   addEventListener("load", () => {
     document.querySelectorAll(".term").forEach(addPopUp);
-    document.fonts.ready.then(fitEquations);
+    document.querySelectorAll(".math.inline").forEach(joinPunctuation);
+    markCode();
+    document.fonts.ready.then(() => {
+      document.querySelectorAll(".math.display:has(.katex-display)").forEach(fitEquation);
+      document.querySelectorAll(WORDY_TABLES).forEach(fitTable);
+    });
     unfoldTarget();
   });
 })();

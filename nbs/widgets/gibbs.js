@@ -103,7 +103,7 @@ Widgets.make.gibbs = (host, { model }) => {
   const stop = runner(controls, readout, 120, advance(1));
   button(controls, "1,000 sweeps", advance(2000));
   button(controls, "Reset", reset);
-  const now = figure(readout, "state", "v, h =");
+  const now = ["v", "h"].map((layer) => figure(readout, layer, `${layer} =`));
   const sweeps = figure(readout, "sweeps", "sweeps");
   const distance = figure(readout, "distance", "probability in the wrong place");
 
@@ -132,7 +132,7 @@ Widgets.make.gibbs = (host, { model }) => {
     latest(shares.map((share, k) => (k === stateIndex(v) ? share : 0)));
     targets(exact);
     next.textContent = hiddenNext ? "Draw h given v" : "Draw v given h";
-    now.textContent = `${v.join("")}, ${h.join("")}`;
+    [v, h].forEach((layer, i) => (now[i].textContent = layer.join("")));
     sweeps.textContent = total.toLocaleString("en-GB");
     distance.textContent = total
       ? format(sum(shares.map((share, k) => Math.abs(share - exact[k]))) / 2, 3)

@@ -18,6 +18,10 @@ PREFIX = "/ebm_notes/"  # as on GitHub Pages, where a link to "/" would leave th
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("Cache-Control", "max-age=600")  # as Pages does
+        super().end_headers()
+
     def do_GET(self):
         if not self.path.startswith(PREFIX):
             return self.send_error(404)
@@ -57,20 +61,27 @@ def browser():
     program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     assert program, "Install Chromium, or set CHROMIUM to the name of Chrome's command"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=program, args=[offline])
+
+
+@pytest.fixture(scope="session")
+def visitor(browser):
+    "One context for every test, so that scripts and typefaces are fetched and compiled once."
+    return browser.new_context(viewport={"width": 1400, "height": 900})
 
 
 @pytest.fixture
-def page(browser, site):
+def page(visitor, site):
     "A desktop page. A console error, missing file or request to another host fails the test."
     faults = []
 
-    def refuse(route):
-        faults.append(f"request to another host: {route.request.url}")
-        route.abort()
+    def watch(request):
+        if not request.url.startswith((site, "file:", "data:")):
+            faults.append(f"request to another host: {request.url}")
 
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
-    page.route(lambda url: not url.startswith((site.removesuffix(PREFIX), "file:")), refuse)
+    page = visitor.new_page()
+    page.on("request", watch)
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda m: m.type in ("error", "warning") and faults.append(m.text))
     page.on("response", lambda r: r.status >= 400 and faults.append(f"{r.status} {r.url}"))

@@ -1,7 +1,9 @@
 """The built site, read as a visitor would at desktop and phone width."""
 
+import json
 from functools import cache
 from html.parser import HTMLParser
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -41,6 +43,23 @@ OVERFLOW = """() => {
 CUT_OFF_EQUATIONS = """() => [...document.querySelectorAll('.math.display')]
   .filter(e => e.scrollWidth > e.clientWidth + 3)
   .map(e => e.querySelector('annotation').textContent)"""
+STRANDED_PUNCTUATION = r"""() => {
+  const box = (text, at) => {
+    const range = new Range();
+    range.setStart(text, at);
+    range.setEnd(text, at + 1);
+    return range.getBoundingClientRect();
+  };
+  return [...document.querySelectorAll('main .math.inline')].filter(e => {
+    const parts = [...e.querySelector('.katex-html').children];
+    const [first, last] = [parts[0], parts.at(-1)].map(part => part.getBoundingClientRect());
+    const [before, after] = [e.previousSibling, e.nextSibling];
+    return (/^\S/.test(after?.data ?? '') && box(after, 0).left < last.right - 2)
+      || (/\S$/.test(before?.data ?? '') && box(before, before.length - 1).left > first.left);
+  }).map(e => e.querySelector('annotation').textContent);
+}"""
+CUT_OFF_RESULTS = """() => [...document.querySelectorAll('.measured table')]
+  .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.tHead.textContent)"""
 UNFOLD = """() => {
   document.querySelectorAll('.callout-collapse').forEach(e => e.classList.add('show'));
   document.querySelectorAll('details').forEach(e => e.open = true);
@@ -77,8 +96,20 @@ def test_page_renders_and_fits(page, site, name):
     for size in (page.viewport_size, PHONE):
         page.set_viewport_size(size)
         page.evaluate(SETTLE)
-        assert page.evaluate(OVERFLOW) == [], size
-        assert page.evaluate(CUT_OFF_EQUATIONS) == [], size
+        for check in (OVERFLOW, CUT_OFF_EQUATIONS, CUT_OFF_RESULTS, STRANDED_PUNCTUATION):
+            assert page.evaluate(check) == [], size
+
+
+def test_a_formula_keeps_its_punctuation_at_every_width(page, site):
+    page.goto(f"{site}models/rbm.html")
+    page.evaluate(SETTLE)
+    sweep = f"""() => Array.from({{length: 20}}, (_, k) => {{
+      document.querySelector('main').style.width = `${{280 + 13 * k}}px`;
+      return ({STRANDED_PUNCTUATION})();
+    }}).flat()"""
+    assert page.evaluate(sweep) == []
+    page.add_style_tag(content=".joined { white-space: normal !important; }")
+    assert page.evaluate(sweep) != [], "without the remedy, the check must find the fault"
 
 
 @pytest.mark.parametrize("name", READING_ORDER)
@@ -96,6 +127,26 @@ def test_no_link_is_broken(site_folder, name):
         if not found:
             broken.append(address)
     assert broken == []
+
+
+def test_a_table_becomes_cards_only_where_it_does_not_fit(page, site):
+    page.goto(f"{site}guides/benchmarks.html")
+    page.evaluate(SETTLE)
+    expect(page.locator("table.cards")).to_have_count(0)
+    page.set_viewport_size(PHONE)
+    networks = page.locator("table.cards", has_text="Grids_11")
+    expect(networks.locator("td[data-heading=published]").first).to_be_visible()
+
+
+def test_every_page_can_be_searched_and_leads_to_the_next(site_folder):
+    "The pages are rendered in shares, which must join up."
+    indexed = {
+        entry["href"] for entry in json.loads((site_folder / "search.json").read_bytes())
+    }
+    assert {f"{name}.html" for name in READING_ORDER} <= indexed
+    for name, following in pairwise(READING_ORDER):
+        text = (site_folder / f"{name}.html").read_text("utf-8")
+        assert f'/{following}.html" rel="next"' in text, name
 
 
 def test_next_and_previous_follow_the_sidebar(page, site):

@@ -59,6 +59,20 @@ def test_each_widget_is_in_its_chapter_and_fits_a_phone(page, visit, name):
     expect(widget.locator(".widget-help")).to_be_visible()
 
 
+def test_tab_reaches_every_control(page, visit):
+    visit("landscape")
+    controls = ":is(button, select, :checked:not(option), [role=slider], [role=button])"
+    for name in CHAPTERS:
+        # The grid of pixels is one stop, and the arrows move inside it.
+        stops = page.locator(f"[data-widget={name}] {controls}:not([tabindex='-1'])")
+        stops.first.focus()
+        page.keyboard.press("Shift+Tab")
+        for stop in stops.all():
+            page.keyboard.press("Tab")
+            expect(stop).to_be_focused()
+        assert stops.count() >= 4
+
+
 def test_landscape_follows_the_keyboard(visit):
     widget, reference = visit("landscape")
 
