@@ -1,13 +1,19 @@
 """What the site is built from, checked without Quarto or a browser."""
 
+import ast
+import inspect
+import json
 import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tools import notebooks
-from tools.notebooks import NBS
-from tools.site import chapters, contents, glossary, pages
+from tools.notebooks import NBS, ROOT
+from tools.site import chapters, contents, glossary, pages, reference, render, results
 
 SIDEBAR = contents.configuration()["website"]["sidebar"]["contents"]
 
@@ -65,3 +71,74 @@ def test_downloads_hold_no_mark_up_that_jupyter_cannot_read():
     for name in notebooks.names():
         text = chapters.prose(chapters.as_download(notebooks.read(name)))
         assert not re.search(r'^:::|\{\.term|class="widget"', text, re.M), name
+
+
+def test_chapters_import_only_what_installing_the_package_brings():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    needed = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    brought = {m for m, sources in packages_distributions().items() if needed & set(sources)}
+    # Jupyter brings IPython, and numba brings llvmlite.
+    allowed = {*brought, *sys.stdlib_module_names, "ebm_notes", "IPython", "llvmlite"}
+    for name in notebooks.names():
+        cells = (cell for cell in notebooks.read(name).cells if cell.cell_type == "code")
+        for node in (node for cell in cells for node in ast.walk(ast.parse(cell.source))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", node.names[0].name)
+                assert module.partition(".")[0] in allowed, name
+
+
+def test_links_to_sources_become_links_to_pages():
+    text = "[a](../x/y.ipynb#z) [b](y.qmd) [c](https://example.org/y.ipynb) `y.ipynb`"
+    assert render.link_to_pages(text) == text.replace("y.ipynb#", "y.html#").replace(
+        "qmd", "html"
+    )
+
+
+def test_the_reference_shows_only_the_members_that_are_listed():
+    shown = set(re.findall(r"^### .* \{#(\S+)\}$", reference.entries(*reference.homes()), re.M))
+    notes = reference.notes()
+    assert shown == {f"{name}.{m}" for name in notes for m in notes[name].get("members", [])}
+    assert {"RBM.for_data", "DBM.from_rbm", "sklearn.BernoulliRBM.partial_fit"} <= shown
+    assert not {"DBM.links", "DBM.quadratic", "DBM.centres", "MRF.entries"} & shown
+
+
+@pytest.mark.parametrize("name", reference.homes())
+def test_a_reference_entry_explains_every_parameter_and_member(name):
+    thing, note = reference.find(name), reference.notes()[name]
+    words = reference.entry(name).split("```\n", 1)[1].partition("[Example]")[0]
+    taken = inspect.signature(thing).parameters.values()
+    named = [p.name for p in taken if p.kind is not p.VAR_KEYWORD and p.name != "args"]
+    assert [word for word in named if f"`{word}`" not in words] == []
+    assert set(note.get("parameters", [])) <= set(reference.parameters(name))
+    assert all(inspect.getdoc(getattr(thing, member)) for member in note.get("members", []))
+    assert "error" in words.lower() or name in ("Estimate", "History")
+
+
+def test_a_class_s_own_method_is_not_linked_to_the_verb_of_that_name():
+    text = reference.entry("sklearn.RBMImputer")
+    assert "[`fit`](#sklearn.RBMImputer.fit)" in text and "verbs.qmd#fit" not in text
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("-12.38 to -12.32", "−12.38 to −12.32"),
+        (-1234.5, "−1,234.5"),
+        (0, "0"),
+        (None, ""),
+        ("differ by 5e-07", "differ by 5×10<sup>−7</sup>"),
+        ("DBN 64-12-32", "DBN 64-12-32"),
+        ("ebm-notes --help <b>", "ebm-notes --help &lt;b&gt;"),
+    ],
+)
+def test_results_are_typeset(value, shown):
+    assert results.typeset(value) == shown
+
+
+def test_every_stored_result_is_in_its_table():
+    for topic, result in json.loads(results.RESULTS.read_text("utf-8")).items():
+        table = results.table(topic)
+        values = {results.typeset(value) for row in result["rows"] for value in row.values()}
+        assert [value for value in values if f"{value}</t" not in table] == [], topic
+    assert re.search(r'"note"><td colspan="\d+">source: ', results.table("reference"))
+    assert results.table("coverage").count("<table") == 2  # its rows are of two kinds

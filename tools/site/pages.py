@@ -10,6 +10,8 @@ FILLERS: dict[str, Callable[..., str]] = {
     "api": reference.entries,
     "api-index": reference.index,
     "command": commands.entry,
+    "command-index": commands.index,
+    "text-options": commands.text_options,
     "constant": reference.constant,
     "glossary": glossary.listing,
     "results": results.table,

@@ -1,18 +1,19 @@
-"""The library's reference pages, from its signatures and docstrings."""
+"""The library's reference pages, from its signatures, its docstrings and entries.toml."""
 
 import inspect
 import re
-from functools import cache, cached_property
+import tomllib
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-import ebm_notes as ebm
+from tools import notebooks
 from tools.notebooks import NBS
-from tools.site.contents import title
+from tools.site.contents import configuration, files_in, title
 from tools.site.markdown import escape
 
 SIGNATURE_WIDTH = 84
-PROPERTY = property | cached_property
+MOST_GUIDES = 3
 
 
 def find(name: str) -> Any:
@@ -37,33 +38,82 @@ def homes() -> dict[str, str]:
     }
 
 
+@cache
+def notes() -> dict[str, dict[str, Any]]:
+    "What each entry adds to its signature and docstring."
+    return tomllib.loads((NBS / "reference" / "entries.toml").read_text("utf-8"))
+
+
+def parameters(name: str) -> dict[str, inspect.Parameter]:
+    "The parameters of `name`, after those that its `**options` are passed on to."
+    sources = map(find, [*notes()[name].get("options", []), name])
+    return {k: p for thing in sources for k, p in inspect.signature(thing).parameters.items()}
+
+
 def _link(name: str) -> str:
     return f"[`{name.rpartition('.')[2]}`]({homes()[name]}#{name})"
 
 
+def _code(words: str, about: str) -> str:
+    "A link if `words` is a public name. Within a class, `fit` is that class's own method."
+    if words in notes()[about].get("members", []):
+        return f"[`{words}`](#{about}.{words})"
+    return _link(words) if words in homes() and words != about else f"`{words}`"
+
+
 def _prose(text: str, about: str) -> str:
-    "A docstring's words as Markdown. Only backticks are mark-up; public names become links."
+    "A docstring's words as Markdown. Only backticks are mark-up, and a quoted word is code."
+    text = re.sub(r'`[^`]+`|("\w+")', lambda m: f"`{m[1]}`" if m[1] else m[0], text)
     parts = re.split(r"`([^`]+)`", text)
-    words = [escape(part) for part in parts[::2]]
-    code = [_link(p) if p in homes() and p != about else f"`{p}`" for p in parts[1::2]]
-    return "".join(word + name for word, name in zip(words, [*code, ""]))
+    code = [_code(part, about) for part in parts[1::2]]
+    return "".join(escape(words) + name for words, name in zip(parts[::2], [*code, ""]))
 
 
-def _docstring(thing: Any, about: str) -> str:
-    "Prose as paragraphs, and each `>>>` example, which a test runs, as a code block."
-    return "\n\n".join(
-        f"```{{.python .example}}\n{block}\n```"
-        if block.startswith(">>>")
-        else _prose(block, about)
-        for block in (inspect.getdoc(thing) or "").split("\n\n")
-    )
+def _fields(title: str, pairs: list[tuple[str, str]]) -> str:
+    "Terms and their meanings, under a small title."
+    items = [f"{term}\n:   {' '.join(meaning.split())}" for term, meaning in pairs]
+    return "\n\n".join([f"[{title}]{{.rubric}}", "::: {.options}", *items, ":::"])
+
+
+def _docstring(thing: Any, about: str) -> tuple[list[str], list[str]]:
+    "The paragraphs of a docstring, and its `>>>` examples, which a test runs."
+    paragraphs, examples = [], []
+    for block in (inspect.getdoc(thing) or "").split("\n\n"):
+        if block.startswith(">>>"):
+            examples.append(f"```{{.python .example}}\n{block}\n```")
+        elif block.startswith("- `"):
+            pairs = [_option(item, about) for item in f"\n{block}".split("\n- ")[1:]]
+            paragraphs.append(
+                _fields("Parameters" if inspect.isclass(thing) else "Options", pairs)
+            )
+        else:
+            paragraphs.append(_prose(block, about))
+    return paragraphs, examples
+
+
+def _default(value: str) -> str:
+    return f" `= {value}`{{.preset}}"
+
+
+def _option(item: str, about: str) -> tuple[str, str]:
+    "The term and the meaning in '`seed` (0): the meaning'. With no colon, it is all meaning."
+    term, _, meaning = item.partition(": ")
+    if not meaning:
+        return re.sub(r" \(.*?\)|\.$", "", term), _prose(term, about)
+    term = re.sub(r" \((.*?)\)", lambda brackets: _default(brackets[1]), term)
+    return term, _prose(meaning[0].upper() + meaning[1:], about)
+
+
+def _default_of(name: str, parameter: str) -> str:
+    value = str(parameters(name)[parameter]).partition(" = ")[2]
+    return "" if value in ("", "<factory>") else _default(value.replace("'", '"'))
 
 
 def _signature(name: str, thing: Any) -> str:
     signature = inspect.signature(thing)
-    parameters = [p for p in signature.parameters.values() if p.name != "self"]
+    shown = [p for p in signature.parameters.values() if p.name not in ("args", "kwargs")]
     result = signature.empty if inspect.isclass(thing) else signature.return_annotation
-    text = str(signature.replace(parameters=parameters, return_annotation=result))
+    text = str(signature.replace(parameters=shown, return_annotation=result))
     text = re.sub(r"\b(?:[a-z_]\w*\.)+(?=[A-Za-z])", "", text)  # torch.Tensor is just Tensor
     text = re.sub(r"(?:(?<=: )|(?<=-> ))'([^']*)'", r"\1", text)
     text = text.replace("<factory>", "...")  # a dataclass's empty list or dict
@@ -74,34 +124,70 @@ def _signature(name: str, thing: Any) -> str:
     return f"```{{.python .signature}}\n{name}{text}\n```"
 
 
-def _members(cls: type, about: str) -> list[str]:
-    "The documented methods and properties of `cls`, less those that every model inherits."
-    owners = [base for base in cls.__mro__ if base.__module__.startswith("ebm_notes")]
-    owners = [base for base in owners if base is cls or base is not ebm.EnergyModel]
-    found = {name: member for base in reversed(owners) for name, member in vars(base).items()}
-    blocks = []
-    for name, member in found.items():
-        is_method = inspect.isroutine(member) and not isinstance(member, PROPERTY)
-        if name[0] == "_" or not (is_method or isinstance(member, PROPERTY)):
-            continue
-        if member.__doc__:
-            blocks.append(f"### `{cls.__name__}.{name}` {{#{about}.{name}}}")
-            blocks += [_signature(name, getattr(cls, name))] if is_method else []
-            blocks.append(_docstring(member if not is_method else getattr(cls, name), about))
-    return blocks
+def _member(cls: type, name: str, about: str) -> list[str]:
+    "A method or property of `cls`, headed by the way to call it."
+    member, call = getattr(cls, name), ""
+    if callable(member):
+        taken = inspect.signature(member).parameters.values()
+        bare = (str(p.replace(annotation=p.empty)) for p in taken if p.name != "self")
+        call = f"({', '.join(bare)})"
+    owner = cls.__name__ if inspect.ismethod(member) else ""  # a class method
+    paragraphs, examples = _docstring(member, about)
+    paragraphs.append(_prose(notes()[about].get("more", {}).get(name, ""), about))
+    return [f"### `{owner}.{name}{call}` {{#{about}.{name}}}", *paragraphs, *examples]
+
+
+def _described(name: str) -> list[str]:
+    "The parameters, attributes, result and errors that entries.toml gives for `name`."
+    note, blocks = notes()[name], []
+    for part in ("parameters", "attributes"):
+        pairs = []
+        for key, text in note.get(part, {}).items():
+            term = f"`{key}`" + (_default_of(name, key) if part == "parameters" else "")
+            pairs.append((term, _prose(text, name)))
+        blocks += [_fields(part.title(), pairs)] if pairs else []
+    said = (part for part in ("returns", "raises") if part in note)
+    return blocks + [f"[{part.title()}]{{.rubric}} {_prose(note[part], name)}" for part in said]
+
+
+@cache
+def _guides() -> dict[str, str]:
+    "The code of each guide, in reading order."
+    parts = configuration()["website"]["sidebar"]["contents"]
+    files = files_in([part for part in parts if part.get("section") == "Guides"])
+    names = (file.removesuffix(".ipynb") for file in files if file.endswith(".ipynb"))
+    return {
+        name: "\n".join(c.source for c in notebooks.read(name).cells if c.cell_type == "code")
+        for name in names
+    }
+
+
+def _used_in(name: str) -> list[str]:
+    "Links to the first few guides that use `name`."
+    word = rf"(?<![\w.]){name.partition('.')[2]}\b" if "." in name else rf"\bebm\.{name}\b"
+    using = [guide for guide, code in _guides().items() if re.search(word, code)]
+    return [f"[{title(guide)}](../{guide}.ipynb)" for guide in using[:MOST_GUIDES]]
 
 
 def entry(name: str) -> str:
-    thing = find(name)
+    thing, members = find(name), notes()[name].get("members", [])
     notebook = thing.__module__.removeprefix("ebm_notes.").replace(".", "/")
-    called = f"ebm_notes.{name}" if "." in name else f"ebm.{name}"
+    source = f"[{title(notebook)}](../{notebook}.ipynb#def-{thing.__name__})"
+    (summary, *paragraphs), examples = _docstring(thing, name)
+    described, guides = _described(name), " · ".join(_used_in(name))
     blocks = [
         f"## `{thing.__name__}` {{#{name} .api}}",
-        _signature(called, thing),
-        _docstring(thing, name),
-        f"[Source: {title(notebook)}](../{notebook}.ipynb#def-{thing.__name__}){{.derived}}",
+        _signature(f"ebm_notes.{name}" if "." in name else f"ebm.{name}", thing),
+        summary,
+        *described,
+        "[Details]{.rubric}" if described and paragraphs else "",
+        *paragraphs,
+        "[Example]{.rubric}",
+        *examples,
+        f"[Used in]{{.rubric}} {guides}" if guides else "",
+        f"[Source]{{.rubric}} {source}",
     ]
-    return "\n\n".join(blocks + (_members(thing, name) if inspect.isclass(thing) else []))
+    return "\n\n".join(blocks + [b for m in members for b in _member(thing, m, name)])
 
 
 def entries(*names: str) -> str:
