@@ -27,8 +27,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import verbs
+from .data.frames import as_frame
 from .data.rows import Rows, as_matrix, as_rows, is_frame, survey
-from .data.tables import Schema, as_frame
+from .data.tables import Schema
 from .frozen import Frozen, binarise
 from .inference.compiled import floats
 from .learning.options import Options, initialise, monitor
