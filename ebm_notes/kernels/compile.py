@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 import torch
+from numba.extending import register_jitable
 
 import ebm_notes
 
@@ -39,10 +40,9 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    "A piece of a kernel: compiled into each caller, and not callable from Python."
-    options: Any = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options["_nrt"] = False  # it allocates nothing, so it need not count references to arrays
-    return numba.njit(**_OPTIONS, **options)(function)
+    "A piece of a kernel, compiled into each caller. It may not allocate arrays."
+    options: Any = {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}
+    return register_jitable(error_model="numpy", **options)(function)
 
 # %% ../../nbs/kernels/compile.ipynb #2d45703b
 MOST_THREADS = ContextVar("MOST_THREADS", default=2**16)
