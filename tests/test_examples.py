@@ -51,10 +51,13 @@ def test_every_command_is_in_the_reference_with_an_example():
         assert f"\nebm-notes {name} " in page
 
 
+LANGUAGES = ("python", "sh", "bash")
+
+
 def shown_blocks(notebook):
     "The language and code of each block that the prose shows, and that no cell runs."
     blocks = re.findall(r"^(```|~~~)(\w*)\n(.*?)^\1$", chapters.prose(notebook), re.S | re.M)
-    return [block[1:] for block in blocks if block[1] in ("python", "sh", "bash")]
+    return [block[1:] for block in blocks if block[1] in LANGUAGES]
 
 
 def document(file):
@@ -79,6 +82,21 @@ import subprocess as _subprocess
 _done = _subprocess.run({line!r}, shell=True, capture_output=True, text=True)
 assert _done.returncode == 0, _done.stderr
 """
+
+
+def test_no_shown_example_escapes_the_test_that_runs_them():
+    "A block in another language, or an indented one, must not hold a call or a command."
+    example = re.compile(r"\bebm\.\w+\(|\bebm-notes [a-z]")
+    for file in DOCUMENTS:
+        notebook = document(file)
+        run = [code for _, code in shown_blocks(notebook)]
+        fenced = re.findall(
+            r"^ *(```|~~~).*\n((?:.*\n)*?) *\1$", chapters.prose(notebook), re.M
+        )
+        escaped = [code for _, code in fenced if example.search(code) and code not in run]
+        # This page only quotes its torchrun line. The same command is run from long_runs.
+        quoted = "torchrun " if file.stem == "command_line" else ()
+        assert [code for code in escaped if not code.startswith(quoted)] == [], file
 
 
 def test_the_make_targets_that_the_docs_name_exist():

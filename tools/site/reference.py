@@ -152,13 +152,14 @@ def _described(name: str) -> list[str]:
 
 @cache
 def _guides() -> dict[str, str]:
-    "The code of each guide, in reading order."
+    "The shown code of each guide, in reading order."
     parts = configuration()["website"]["sidebar"]["contents"]
     files = files_in([part for part in parts if part.get("section") == "Guides"])
     names = (file.removesuffix(".ipynb") for file in files if file.endswith(".ipynb"))
+    code = {n: [c for c in notebooks.read(n).cells if c.cell_type == "code"] for n in names}
     return {
-        name: "\n".join(c.source for c in notebooks.read(name).cells if c.cell_type == "code")
-        for name in names
+        name: "\n".join(c.source for c in cells if "hide" not in notebooks.directives(c))
+        for name, cells in code.items()
     }
 
 
