@@ -18,7 +18,7 @@ from ..data.rows import Rows
 from ..inference.modes import room_for
 from ..kernels.ranks import average_, rank, world
 from ..kernels.throttle import Throttle
-from .balancing import balance, stuck_share
+from .balancing import STUCK, balance, stuck_share
 from .batches import Batches
 from .checkpoints import Checkpoint, Progress
 from .closed_form import CompiledLearner, RBMLearner
@@ -213,7 +213,7 @@ class Run:
         generator = torch.Generator(model.W.device).manual_seed(plan.seed)
         index = self.late.between(0, -(-room_for(model, 2**13) // self.late.size)).ravel()
         v = self.watcher.states(self.train.select(index))
-        if stuck_share(model, v[: budget // 1024], generator) > 0.01:
+        if stuck_share(model, v[: budget // 1024], generator) > STUCK:
             self.progress.history.settings["balancing_gain"] = balance(
                 model, v, generator, budget
             )
