@@ -94,9 +94,7 @@ def test_no_shown_example_escapes_the_test_that_runs_them():
             r"^ *(```|~~~).*\n((?:.*\n)*?) *\1$", chapters.prose(notebook), re.M
         )
         escaped = [code for _, code in fenced if example.search(code) and code not in run]
-        # This page only quotes its torchrun line. The same command is run from long_runs.
-        quoted = "torchrun " if file.stem == "command_line" else ()
-        assert [code for code in escaped if not code.startswith(quoted)] == [], file
+        assert escaped == [], file
 
 
 def test_the_make_targets_that_the_docs_name_exist():
