@@ -165,11 +165,11 @@ JOBS = [
     _update("", (784, 500), 20, "MNIST", 5000, ALL, 4),
     _update("", (784, 16), 100, "MNIST", 8000, ALL, 4),
     _update("", (64, 32), 20, "digits", 30_000, ALL, 2),
-    _update(", 0.1 % ones, CSR", (20_000, 200), 100, "wide", 300, ("scikit-learn",), 5),
+    _update(", 0.1 % ones, CSR", (20_000, 200), 100, "wide", 1000, ("scikit-learn",), 5),
     _update(", 53 protein sites", (1113, 100), 100, "protein", 2000, ("rbms",), 3),
     _update(", Gaussian units", (100, 50), 100, "real", 3000, ("learnergy",), 2),
     _update(", 40 % ones", (300, 150), 64, "300", 5000, ALL, 2),
-    _update(", 40 % ones", (2000, 1000), 256, "2000", 200, ALL, 2),
+    _update(", 40 % ones", (2000, 1000), 256, "2000", 400, ALL, 2),
     Job("Gibbs sweep, 784×500, 1,000 chains", partial(gibbs, 1000, 100), ALL, 1000 * _SWEEP, 4),
     Job("Gibbs sweep, 784×500, 1 chain", partial(gibbs, 1, 2000), ALL, _SWEEP, 4),
     Job(

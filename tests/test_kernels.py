@@ -34,7 +34,7 @@ def threads():
 
 
 @given(sizes, sizes, sizes, st.sampled_from([0.0, 0.1, 1.0]))
-@example(401, 257, 65, 1.0)  # both products list their non-zeros a span at a time
+@example(401, 257, 130, 0.2)  # both products list their non-zeros a span at a time
 def test_products_match_numpy(rows, width, hidden, density):
     random = np.random.default_rng([rows, width, hidden])
     W, c, w, v = (
@@ -57,6 +57,20 @@ def test_products_match_numpy(rows, width, hidden, density):
     moments(v, h, w, *sums)
     for found, expected in zip(sums, (v.T @ (w[:, None] * h), w @ v, [w, (-w).clip(0)] @ h)):
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("hidden", [9, 200])
+def test_a_row_gives_the_same_bits_whichever_loop_its_neighbours_choose(hidden):
+    random, found = np.random.default_rng(0), []
+    W, v = random.normal(0, 0.1, (401, hidden)).astype("f4"), random.random((30, 401), "f4")
+    up, means = empty_panels(401, hidden), np.empty((30, hidden), "f4")
+    pack(W, up, up[:0])
+    v *= v < 0.4
+    for ones in (0, 60, 401):  # the first row of a block chooses: one list, spans, or no list
+        v[0] = np.arange(401) < ones
+        sigmoid_of_product(up, W[0], v, means)
+        found.append(means[1:].copy())
+    assert (found[0] == found[1]).all() and (found[0] == found[2]).all()
 
 
 def test_rows_that_cannot_be_written_to_have_features():

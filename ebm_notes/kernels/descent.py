@@ -12,11 +12,12 @@ import numpy as np
 
 from .compile import in_parts, inlined, kernel, share, threads_for
 from .lanes import LANES, clip, load, repeat, sqrt, store, total
-from .products import lay, turn
+from .products import fetch_room, pack_strip
 
 # %% ../../nbs/kernels/descent.ipynb #f851a98e
 MEMORY = 0.999  # the share of the running mean square that an update keeps
 FLOOR = 1e-12  # added to the squared gradient, so that a tiny gradient takes a tiny step
+_UNCACHED = 2**20  # past this many weights, the panels are likely to have left every cache
 SIGN = 1e30  # w × SIGN, clipped to ±1, is the sign of w
 
 
@@ -56,12 +57,13 @@ def _weights(
                 g += pull * clip(w * SIGN, -1.0, 1.0) + l2 * w - db * lam
                 step = _step(g, running, at, left, rate)
                 store(W, at, left, w + step)
-                lay(up, down, i, j, w + step)
+                if W.size > _UNCACHED:
+                    fetch_room(up, down, i, j)
                 store(drift, shift + j, left, load(drift, shift + j, left) + mu * step)
                 along += lam * step
             drift[i] = total(along)
             if i % LANES == LANES - 1 or i == width - 1:
-                turn(up, down, i - i % LANES, n)
+                pack_strip(W, up, down, i - i % LANES)
 
 
 @kernel

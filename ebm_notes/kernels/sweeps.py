@@ -185,7 +185,7 @@ def _sweep(
     last_half: int,
     key: int,
 ) -> None:
-    (chains, width), n_hidden = v.shape, h.shape[1]
+    (chains, width), n_hidden, both = v.shape, h.shape[1], table.shape[2]
     start, stop = share(chains, part, parts)
     block, longest = min(BLOCK, stop - start), max(len(up), len(down)) * PANEL
     fields = scratch(block * ((len(up) | 1) + (len(down) | 1)) * PANEL)
@@ -199,7 +199,7 @@ def _sweep(
     for first in range(start, stop, BLOCK):
         rows = min(BLOCK, stop - first)
         state, n = (flat_v, width) if first_half == 0 else (flat_h, n_hidden)
-        spans = spans_for(rows, count_nonzeros(state, first * n, n), n)
+        spans = spans_for(rows, count_nonzeros(state, first * n, n), n, both - n)
         for r in range(rows):
             list_nonzeros(state, (first + r) * n, n, lists, spans, r)
             changes_only[r] = False
@@ -209,8 +209,8 @@ def _sweep(
             # An odd number of panels between chains keeps them out of each other's cache sets.
             column, stride = width if hidden else 0, (len(panels) | 1) * PANEL
             origin = 0 if hidden else block * (len(up) | 1) * PANEL
-            padded = len(panels) * PANEL
-            add_rows(panels, lists, spans, changes_only[:rows], fields, origin, stride, padded)
+            target = fields, origin, stride, -(-n // LANES) * LANES
+            add_rows(panels, lists, spans, both - n, changes_only[:rows], target)
 
             group = 1 if hidden else most
             for r in range(rows):
@@ -245,7 +245,7 @@ def _sweep(
                     if not last:
                         source, at = (x, 0) if changes_only[q] else (state, chain * n)
                         if q == 0:
-                            spans = spans_for(rows, count_nonzeros(source, at, n), n)
+                            spans = spans_for(rows, count_nonzeros(source, at, n), n, both - n)
                         list_nonzeros(source, at, n, lists, spans, q)
 
 # %% ../../nbs/kernels/sweeps.ipynb #b439799f

@@ -19,6 +19,7 @@ from ..inference.compiled import draw_visible, floats, layers_of
 from ..inference.partition import exact_log_partition
 from ..inference.questions import Chains
 from ..kernels import descent, products
+from ..kernels.compile import kernel
 from ..kernels.graphs import replayed
 from ..kernels.ranks import average_
 from ..kernels.sweeps import BIAS, PRECISION, sweep
@@ -181,7 +182,14 @@ class RBMLearner(Learner):
         self.pace.copy_(pace)
         self.move()
 
-# %% ../../nbs/learning/closed_form.ipynb #ce935d1e
+# %% ../../nbs/learning/closed_form.ipynb #f452586a
+@kernel
+def _copy_rows(rows: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
+    for r, number in enumerate(numbers):
+        for i in range(out.shape[1]):
+            out[r, i] = rows[number, i]
+
+
 class CompiledLearner(RBMLearner):
     "An `RBMLearner` for a float32 model on the CPU."
 
@@ -212,12 +220,14 @@ class CompiledLearner(RBMLearner):
         return np.asarray(x)
 
     def batches(self, index: np.ndarray) -> Iterator[tuple[Any, Any]]:
+        batch = self.arrays[0][self.data]
         if self.bits is None:
             yield from super().batches(index)
         elif isinstance(self.bits, np.ndarray):
-            yield from ((numbers, self.bits.take(numbers, 0)) for numbers in index)
+            for numbers in index:
+                _copy_rows(self.bits, numbers, batch)
+                yield numbers, batch
         else:
-            batch = self.arrays[0][self.data]
             batch[:] = 0
             for numbers in index:
                 entries = self.bits[numbers].tocoo()
