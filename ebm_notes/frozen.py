@@ -18,7 +18,8 @@ from .inference.questions import find_pseudo_likelihood
 from .kernels.compile import kernel
 from .kernels.draws import uniform, word
 from .kernels.flips import Flips, score_flips, tabulate_flips
-from .kernels.products import empty_panels, sigmoid_of_product
+from .kernels.panels import empty_panels
+from .kernels.products import sigmoid_of_product
 from .kernels.sweeps import BIAS, sweep
 from .models.machine import RBM
 

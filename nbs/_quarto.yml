@@ -193,6 +193,8 @@ website:
           - kernels/throttle.ipynb
           - kernels/lanes.ipynb
           - kernels/draws.ipynb
+          - kernels/panels.ipynb
+          - kernels/lists.ipynb
           - kernels/products.ipynb
           - kernels/sweeps.ipynb
           - kernels/flips.ipynb

@@ -20,7 +20,8 @@ from ebm_notes.inference.compiled import layers_of, step
 from ebm_notes.inference.questions import Chains
 from ebm_notes.kernels import compile as compiling
 from ebm_notes.kernels.draws import uniform, word
-from ebm_notes.kernels.products import empty_panels, moments, pack, sigmoid_of_product
+from ebm_notes.kernels.panels import empty_panels, pack
+from ebm_notes.kernels.products import moments, sigmoid_of_product
 from ebm_notes.kernels.sweeps import sweep
 
 sizes = st.sampled_from([1, 2, 15, 16, 17, 63, 64, 65, 130, 257, 401])

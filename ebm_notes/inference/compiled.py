@@ -18,7 +18,8 @@ from .features import hidden_argmax
 from .questions import Base, Chains, anneal, find_features, step
 from ..kernels.draws import new_key
 from ..kernels.graphs import replayed
-from ..kernels.products import empty_panels, pack, sigmoid_of_product
+from ..kernels.panels import empty_panels, pack
+from ..kernels.products import sigmoid_of_product
 from ..kernels.sweeps import BASE_BIAS, BASE_PRECISION, BIAS, PRECISION, runs_of, sweep
 from ..models import rbm
 from ..models.machine import RBM

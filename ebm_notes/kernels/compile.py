@@ -22,7 +22,7 @@ import ebm_notes
 
 # %% ../../nbs/kernels/compile.ipynb #62573e98
 _KERNELS = Path(ebm_notes.__file__).parent / "kernels"
-_SHARED = ("compile.py", "lanes.py", "draws.py", "products.py")
+_SHARED = ("compile.py", "lanes.py", "draws.py", "panels.py", "lists.py")
 _DIGEST = hashlib.sha256(
     b"".join((_KERNELS / name).read_bytes() for name in _SHARED)
 ).hexdigest()

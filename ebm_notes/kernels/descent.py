@@ -12,7 +12,7 @@ import numpy as np
 
 from .compile import in_parts, inlined, kernel, share, threads_for
 from .lanes import LANES, clip, load, repeat, sqrt, store, total
-from .products import fetch_room, pack_strip
+from .panels import fetch_room, pack_strip
 
 # %% ../../nbs/kernels/descent.ipynb #f851a98e
 MEMORY = 0.999  # the share of the running mean square that an update keeps

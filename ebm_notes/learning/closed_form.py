@@ -21,6 +21,7 @@ from ..inference.questions import Chains
 from ..kernels import descent, products
 from ..kernels.compile import kernel
 from ..kernels.graphs import replayed
+from ..kernels.panels import pack
 from ..kernels.ranks import average_
 from ..kernels.sweeps import BIAS, PRECISION, sweep
 from .centring import centred_gradient, uncentre_step
@@ -214,7 +215,7 @@ class CompiledLearner(RBMLearner):
         self.draws_in_torch = rows.has_grey or plan.negative == "tempered"
 
     def refresh(self) -> None:
-        products.pack(self.W, *self.layers[:2])
+        pack(self.W, *self.layers[:2])
 
     def place(self, x: np.ndarray | Tensor) -> Any:
         return np.asarray(x)
@@ -228,12 +229,13 @@ class CompiledLearner(RBMLearner):
                 _copy_rows(self.bits, numbers, batch)
                 yield numbers, batch
         else:
-            batch[:] = 0
-            for numbers in index:
-                entries = self.bits[numbers].tocoo()
-                batch[entries.row, entries.col] = entries.data
+            batch[:], entries = 0, self.bits[index.ravel()].tocoo()
+            ends = np.searchsorted(entries.row, len(batch) * np.arange(len(index) + 1))
+            for numbers, own in zip(index, map(slice, ends, ends[1:])):
+                where = entries.row[own] % len(batch), entries.col[own]
+                batch[where] = entries.data[own]
                 yield numbers, batch
-                batch[entries.row, entries.col] = 0
+                batch[where] = 0
 
     def find_means(self, part: slice) -> None:
         v, _, means = self.arrays
