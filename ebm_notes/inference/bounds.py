@@ -18,7 +18,7 @@ from torch import Generator, Tensor
 
 from ..data.rows import Rows, as_rows
 from .annealing import efficiency, log_mean, respace
-from .compiled import free_energies
+from .compiled import free_energies, joined
 from ebm_notes.inference.modes import (
     Mixture,
     bases_for,
@@ -349,7 +349,7 @@ def unnormalised_scores(model: EnergyModel, rows: Rows) -> Tensor:
         return -free_energies(model, rows)
     model = in_float64(model)
     states = map(model.to_state, rows.chunks(model.visible.width + model.hidden.width))
-    return torch.cat([model.log_jacobian(v) - free_energy_of(model, v) for v in states])
+    return joined((model.log_jacobian(v) - free_energy_of(model, v) for v in states), len(rows))
 
 
 @find_log_likelihood.register(EnergyModel)
