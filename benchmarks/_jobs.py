@@ -170,6 +170,8 @@ JOBS = [
     _update(", Gaussian units", (100, 50), 100, "real", 3000, ("learnergy",), 2),
     _update(", 40 % ones", (300, 150), 64, "300", 5000, ALL, 2),
     _update(", 40 % ones", (2000, 1000), 256, "2000", 400, ALL, 2),
+    _update(", 40 % ones", (1200, 72), 32, "1200", 5000, ALL, 2),
+    _update(", 40 % ones", (170, 420), 200, "170", 2000, ALL, 2),
     Job("Gibbs sweep, 784×500, 1,000 chains", partial(gibbs, 1000, 100), ALL, 1000 * _SWEEP, 4),
     Job("Gibbs sweep, 784×500, 1 chain", partial(gibbs, 1, 2000), ALL, _SWEEP, 4),
     Job(
