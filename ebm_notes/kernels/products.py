@@ -33,7 +33,7 @@ from ebm_notes.kernels.lists import (
     list_nonzeros,
     spans_for,
 )
-from .panels import PANEL
+from .panels import PANEL, place
 
 # %% ../../nbs/kernels/products.ipynb #86cde4ae
 @in_parts
@@ -84,7 +84,7 @@ def _moments(part: int, parts: int, v: Any, h: Any, w: Any, vh: Any, vs: Any, hs
         column = lowered = repeat(0.0)
         for r in range(rows):
             x = w[r] * load(h, r * n + j, n - j)
-            store(panels, (j // PANEL * rows + r) * PANEL + j % PANEL, LANES, x)
+            store(panels, place(panels, r, j), LANES, x)
             column += x
             if w[r] < 0:
                 lowered -= x
